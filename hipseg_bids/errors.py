@@ -1,0 +1,25 @@
+"""Failures whose message is written for the user and shown without a traceback."""
+
+
+class HipsegError(Exception):
+    """Base of every expected failure."""
+
+    exit_code = 1
+
+
+class UsageError(HipsegError):
+    """The command asks for something that cannot be done."""
+
+    exit_code = 64
+
+
+class DataError(HipsegError):
+    """A file is unreadable, or its content is unusable or ambiguous."""
+
+    exit_code = 65
+
+
+class MissingInputError(HipsegError):
+    """Something that the command names is not there."""
+
+    exit_code = 66

@@ -1,0 +1,1 @@
+"""Reading images, grids, resampling, locating and registration."""

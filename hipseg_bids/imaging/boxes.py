@@ -1,0 +1,77 @@
+"""The standard 1 mm box round one hippocampus, in which the built-in methods work.
+
+A box is rigidly aligned to the template, so its voxels keep their true size. Its axes run
+medially, forwards along the hippocampus, and upwards; a right side looks like a left one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel.affines import from_matvec
+from scipy import ndimage
+
+from hipseg_bids.imaging.grids import Grid, Volume, Window, pitch, rigid_part
+
+BOX_SHAPE = (52, 76, 44)
+VIEW_SHAPE = (40, 64, 32)  # what a network sees at once
+CORE_SHAPE = (20, 36, 12)  # nearly all hippocampus, so that a lesion beside it changes little
+LEFT_CENTRE_MNI = (-25.5, -21.5, -13.0)
+PITCH_DEGREES = 34.0
+Z_LIMIT = 6.0
+
+
+@dataclass(frozen=True)
+class Box(Volume):
+    """Intensities in a box, and which of its voxels the scan covers."""
+
+    covered: np.ndarray
+
+    @property
+    def coverage(self) -> float:
+        """Give the share of the core that is in the scan's field of view."""
+        return float(self.covered[central_window(self.covered.shape, CORE_SHAPE)].mean())
+
+    def standardised(self, window: Window) -> np.ndarray:
+        """Z-score ``window`` on its core; voxels outside the scan become zero."""
+        data, covered = self.data[window], self.covered[window]
+        middle = central_window(data.shape, CORE_SHAPE)
+        core = data[middle][covered[middle]]
+        if core.size == 0 or core.std() == 0:
+            return np.zeros_like(data)
+        return np.clip((data - core.mean()) / core.std(), -Z_LIMIT, Z_LIMIT) * covered
+
+
+def central_window(outer: tuple[int, ...], inner: tuple[int, ...]) -> Window:
+    return tuple(slice((a - b) // 2, (a + b) // 2) for a, b in zip(outer, inner, strict=True))
+
+
+def box2std_xfm(hemi: str) -> np.ndarray:
+    """Give the affine from millimetres about a box's centre to the template."""
+    mirror = np.diag([1.0 if hemi == 'L' else -1.0, 1, 1, 1])
+    return mirror @ from_matvec(np.eye(3), LEFT_CENTRE_MNI) @ pitch(PITCH_DEGREES)
+
+
+def box_grid(std2anat_xfm: np.ndarray, hemi: str, shape: tuple[int, ...] = BOX_SHAPE) -> Grid:
+    """Place the box of side ``hemi`` in a scan."""
+    box2std = box2std_xfm(hemi)
+    return Grid.centred(shape, 1.0).moved(rigid_part(std2anat_xfm, box2std[:3, 3]) @ box2std)
+
+
+def cut_box(scan: Volume, grid: Grid) -> Box:
+    """Resample ``scan`` to ``grid``, with intensities between 0 and 1."""
+    covered = scan.grid.covers(grid)
+    if not covered.any():
+        return Box(np.zeros(grid.shape, np.float32), grid.affine, covered)
+    crop = scan.cropped(scan.grid.window_around(grid.corners(), margin=2))
+    data = crop.data.astype(np.float32)
+    # Clipping comes first because interpolation would spread a hot voxel over its neighbours.
+    low, high = np.percentile(data[::2, ::2, ::2], [0.05, 99.95]).astype(np.float32)
+    data = (np.clip(data, low, high) - low) / ((high - low) or np.float32(1))
+    # Finer scans are blurred to the sharpness of a 1 mm one, which also keeps out aliasing.
+    spacing = crop.grid.spacing
+    sigma = 0.42 * np.sqrt(np.clip(1 - spacing**2, 0, None)) / spacing
+    if sigma.max() > 0.3:
+        data = ndimage.gaussian_filter(data, sigma)
+    return Box(Volume(data, crop.affine).sample(grid, fill=None) * covered, grid.affine, covered)

@@ -1,0 +1,151 @@
+"""Reading images as people bring them, or saying why one cannot be used."""
+
+from __future__ import annotations
+
+import hashlib
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel as nb
+import numpy as np
+from isal import igzip, isal_zlib
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+from scipy import ndimage
+
+from hipseg_bids.errors import DataError
+from hipseg_bids.imaging.grids import Grid, Volume
+
+MAX_VOXELS = 1024**3  # a whole head at 0.25 mm
+VOXEL_LIMITS_MM = (0.05, 20.0)
+FORM_TOLERANCE_MM = 0.1
+MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
+READ_ERRORS: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    isal_zlib.error,
+    ImageFileError,
+    HeaderDataError,
+)
+
+
+@dataclass(frozen=True)
+class Image(Volume):
+    """A file's voxels, its header, and what had to be done to read it."""
+
+    header: Any
+    notes: tuple[str, ...]
+
+
+def read_scan(path: Path) -> Image:
+    """Read a scan, all finite. Values keep their stored type, so only their order is meant."""
+    with _explained(path):
+        image, affine, notes = _open(path)
+        data = _stored_voxels(path, image)
+    if image.dataobj.slope < 0:
+        data = -data.astype(np.float32)
+    if data.dtype.kind == 'f':
+        data = data.astype(np.float32, copy=False)
+        if missing := data.size - np.count_nonzero(np.isfinite(data)):
+            data = _fill_missing(data)
+            notes.append(
+                f'{missing} voxels were not finite and were filled from their neighbours.'
+            )
+    return Image(data, affine, image.header, tuple(notes))
+
+
+def read_labels(path: Path) -> Image:
+    """Read a label image with its true values; those that are not finite become zero."""
+    with _explained(path):
+        image, affine, notes = _open(path)
+        data = _stored_voxels(path, image)
+    if (image.dataobj.slope, image.dataobj.inter) != (1, 0):
+        data = data * np.float32(image.dataobj.slope) + np.float32(image.dataobj.inter)
+    if data.dtype.kind == 'f':
+        data = np.nan_to_num(data, posinf=0, neginf=0)
+    return Image(data, affine, image.header, tuple(notes))
+
+
+def checksum(path: Path) -> str:
+    with _explained(path), path.open('rb') as stream:
+        return hashlib.file_digest(stream, 'sha256').hexdigest()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    if path.is_symlink() and not path.exists():
+        raise DataError(f'{path.name} is a link to a missing file; with DataLad, run datalad get')
+    try:
+        yield
+    except READ_ERRORS as error:
+        cause = ' '.join(str(error).replace(str(path), path.name).split())
+        raise DataError(f'cannot read {path.name}: {cause}') from error
+
+
+def _open(path: Path) -> tuple[Any, np.ndarray, list[str]]:
+    image: Any = nb.load(path)
+    shape, size = image.shape, ' x '.join(map(str, image.shape))
+    if len(shape) < 3 or min(shape[:3]) < 2 or any(extra != 1 for extra in shape[3:]):
+        raise DataError(f'{path.name} is {size} voxels, but must be one 3D volume')
+    if np.prod(shape, dtype=float) > MAX_VOXELS:
+        raise DataError(f'{path.name} is {size} voxels; the limit is {MAX_VOXELS:,} in all')
+    if image.get_data_dtype().kind not in 'iuf':
+        raise DataError(f'{path.name} holds colours or complex numbers, not magnitudes')
+    affine, notes = _world_affine(image, path.name)
+    widths = np.linalg.svd(np.nan_to_num(affine[:3, :3]), compute_uv=False)
+    low, high = VOXEL_LIMITS_MM
+    if not np.isfinite(affine).all() or widths.min() < low or widths.max() > high:
+        raise DataError(f'the header of {path.name} gives voxels outside {low} to {high:g} mm')
+    return image, affine, notes
+
+
+def _world_affine(image: Any, name: str) -> tuple[np.ndarray, list[str]]:
+    """Take the sform, or else the qform, in millimetres."""
+    if isinstance(image, nb.MGHImage):
+        return image.affine, []
+    header = image.header
+    if not header['sform_code'] and not header['qform_code']:
+        raise DataError(f'{name} has neither sform nor qform, so left and right are unknown')
+    notes = []
+    if header['sform_code'] and header['qform_code']:
+        sform, qform = (Grid(image.shape[:3], form) for form in (image.affine, image.get_qform()))
+        if np.linalg.det(sform.affine) * np.linalg.det(qform.affine) < 0:
+            raise DataError(f'the sform and qform of {name} disagree about left and right')
+        if not sform.matches(qform, FORM_TOLERANCE_MM):
+            gap = np.abs(sform.corners() - qform.corners()).max()
+            notes.append(f'The sform was used; the qform differs from it by up to {gap:.1f} mm.')
+    # Some converters name a unit yet store millimetres, which shows in the voxel size.
+    unit = MM_PER_UNIT.get(int(header['xyzt_units']) % 8, 1.0)
+    if VOXEL_LIMITS_MM[0] <= np.linalg.norm(image.affine[:3, 0]) <= VOXEL_LIMITS_MM[1]:
+        unit = 1.0
+    return np.diag([unit, unit, unit, 1]) @ image.affine, notes
+
+
+def _stored_voxels(path: Path, image: Any) -> np.ndarray:
+    """Read with ISA-L, which inflates three times as fast as the zlib that nibabel uses."""
+    proxy = image.dataobj
+    data = np.empty(image.shape[2::-1], proxy.dtype)  # untouched pages cost nothing if it lies
+    raw = data.reshape(-1).view(np.uint8).data
+    with (igzip.open if path.suffix in ('.gz', '.mgz') else open)(path, 'rb') as stream:
+        stream.read(proxy.offset)
+        for start in range(0, len(raw), 2**20):
+            chunk = raw[start : start + 2**20]
+            if stream.readinto(chunk) < len(chunk):
+                raise EOFError('it holds fewer voxels than its header says')
+        stream.read(2**20)  # gzip checks its checksum only on reaching the end
+    return data.T.astype(data.dtype.newbyteorder('='), copy=False)
+
+
+def _fill_missing(data: np.ndarray) -> np.ndarray:
+    """Give scattered holes their neighbours' mean, and wide ones the lowest value."""
+    known = np.isfinite(data)
+    lowest = data[known].min() if known.any() else np.float32(0)
+    total = ndimage.uniform_filter(np.where(known, data, 0), 3)
+    share = ndimage.uniform_filter(known, 3, output=np.float32)
+    return np.where(known, data, np.where(share > 0.5, total / share.clip(0.5), lowest))

@@ -1,0 +1,19 @@
+"""The label values that every method's mask uses, which are FreeSurfer's."""
+
+Region = tuple[str, str]  # side and structure
+
+HEMIS = ('L', 'R')
+SIDE_NAMES = {'L': 'left', 'R': 'right'}
+HIPPOCAMPUS, AMYGDALA = 'hippocampus', 'amygdala'
+STRUCTURES = (HIPPOCAMPUS, AMYGDALA)
+LABELS: dict[Region, int] = {
+    ('L', HIPPOCAMPUS): 17,
+    ('R', HIPPOCAMPUS): 53,
+    ('L', AMYGDALA): 18,
+    ('R', AMYGDALA): 54,
+}
+
+# Names that stand beside the segmenters' in tables.
+CONSENSUS, MANUAL = 'staple', 'manual'
+OK = 'ok'
+UNTRACED = 'this side was not traced'  # a status, but no failure

@@ -1,0 +1,32 @@
+"""Everything that one run was asked to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT_SEGMENTERS = ('hipnet', 'synth', 'atlas')
+DEFAULT_TEMPLATE = 'MNI152NLin2009aSym'
+DEFAULT_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Settings:
+    bids_dir: Path
+    output_dir: Path
+    work_dir: Path
+    participant_labels: tuple[str, ...] = ()
+    session_labels: tuple[str, ...] = ()
+    bids_filter_file: Path | None = None
+    contrast: str = 'T1w'
+    segmenters: tuple[str, ...] = DEFAULT_SEGMENTERS
+    consensus_methods: tuple[str, ...] = ()  # empty means every segmenter
+    consensus_threshold: float = DEFAULT_THRESHOLD
+    reference: Path | None = None
+    reference_labels: tuple[int, int] | None = None
+    template: str = DEFAULT_TEMPLATE
+    reports: bool = True
+    nprocs: int = 1
+    omp_nthreads: int | None = None  # None shares the processors among the scans
+    mem_gb: float = 4.0
+    plugin_file: Path | None = None
