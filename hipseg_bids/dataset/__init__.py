@@ -1,0 +1,1 @@
+"""Finding inputs, and naming, writing and reading derivatives."""

@@ -1,0 +1,91 @@
+"""Finding the scans to process, with pybids."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from bids.layout import BIDSLayout, BIDSLayoutIndexer, Config, Query
+
+from hipseg_bids.dataset.sources import Source
+from hipseg_bids.errors import DataError, MissingInputError, UsageError
+from hipseg_bids.settings import Settings
+
+NOT_MAGNITUDE = ('phase', 'real', 'imag')
+
+
+def find_sources(settings: Settings) -> list[Source]:
+    """List every selected scan of the chosen contrast. Each file is its own unit of work."""
+    root, contrast = settings.bids_dir, settings.contrast
+    layout = _layout(root, settings.participant_labels)
+    filters = _read_filters(settings.bids_filter_file, contrast)
+    present = layout.get_entities(metadata=False)
+    # pybids refuses to filter on an entity that no file has, even to ask that it be absent.
+    filters = {
+        key: value for key, value in filters.items() if key in present or value is not Query.NONE
+    }
+    query = filters | {'suffix': contrast, 'datatype': 'anat', 'extension': ['.nii', '.nii.gz']}
+    paths = sorted(layout.get(return_type='filename', invalid_filters='allow', **query))
+    sources = [Source(root, PurePosixPath(Path(path).relative_to(root))) for path in paths]
+    sources = [source for source in sources if source.entities.get('part') not in NOT_MAGNITUDE]
+    if sessions := {f'ses-{label}' for label in settings.session_labels}:
+        sources = [source for source in sources if source.session_id in sessions]
+    _check_selection(sources, settings)
+    return sources
+
+
+def _layout(root: Path, participants: tuple[str, ...]) -> BIDSLayout:
+    """Index only the anatomical folders of the chosen people, and open no file."""
+    chosen = '|'.join(map(re.escape, participants)) or '[^/]+'
+    wanted = rf'/sub-({chosen})(/ses-[^/]+)?(/anat(/sub-[^/]+)?)?$'
+    ignore = re.compile(f'^(?!{wanted})/[^.]|/\\.[^/]')
+    indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=[ignore])
+    try:
+        return BIDSLayout(root, validate=False, indexer=indexer)
+    except ValueError as error:
+        raise DataError(f'cannot read {root} as a BIDS data set: {error}') from error
+
+
+def _read_filters(path: Path | None, contrast: str) -> dict[str, Any]:
+    """Read fMRIPrep's form of filter file, in which null means absent and "*" present."""
+    if path is None:
+        return {}
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UsageError(f'cannot read the filter file {path}: {error}') from error
+    sections = content if isinstance(content, dict) else {}
+    filters = {key.lower(): value for key, value in sections.items()}.get(contrast.lower())
+    if not isinstance(filters, dict):
+        example = json.dumps({contrast.lower(): {'acquisition': 'mprage'}})
+        raise UsageError(f'{path} has no section for {contrast}; it should look like {example}')
+    known = sorted(Config.load('bids').entities)
+    if unknown := [key for key in filters if key not in known]:
+        raise UsageError(f'{path} filters on {unknown}, but the entities are {", ".join(known)}')
+    return {key: _as_query(value) for key, value in filters.items()}
+
+
+def _as_query(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_query(item) for item in value]
+    return Query.NONE if value is None else Query.ANY if value == '*' else value
+
+
+def _check_selection(sources: list[Source], settings: Settings) -> None:
+    found = {key for source in sources for key in (source.participant_id, source.session_id)}
+    asked = [f'sub-{label}' for label in settings.participant_labels]
+    asked += [f'ses-{label}' for label in settings.session_labels]
+    what = f'no {settings.contrast} scan in {settings.bids_dir}'
+    what += ' passes the filter file' if settings.bids_filter_file else ''
+    if missing := [key for key in asked if key not in found]:
+        raise MissingInputError(f'{what} for {", ".join(map(repr, missing))}')
+    if not sources:
+        pattern = f'sub-*/[ses-*/]anat/sub-*_{settings.contrast}.nii[.gz]'
+        raise MissingInputError(f'{what}; scans are looked for at {pattern}')
+    for name, count in Counter(source.name for source in sources).items():
+        if count > 1:
+            files = ' and '.join(str(each.relative) for each in sources if each.name == name)
+            raise DataError(f'{files} would share their results; remove or rename one')

@@ -1,0 +1,91 @@
+"""Each scan's record: what ran, with which settings, and its rows of every group table.
+
+A record is written after the files that it lists, and is all that the group level trusts.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from hipseg_bids.dataset.description import FORMAT_VERSION, check_format
+from hipseg_bids.dataset.sources import Source
+from hipseg_bids.dataset.writing import write_json
+from hipseg_bids.errors import DataError
+from hipseg_bids.labels import OK, UNTRACED
+
+Record = dict[str, Any]
+ENDING = 'measures.json'
+
+
+def record_path(output_dir: Path, source: Source) -> Path:
+    return output_dir / source.derivative(ENDING)
+
+
+def write_record(output_dir: Path, source: Source, record: Record) -> None:
+    content = {'FormatVersion': FORMAT_VERSION, **_without_nan(record)}
+    write_json(record_path(output_dir, source), content)
+
+
+def read_record(path: Path) -> Record:
+    try:
+        record = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DataError(f'{path} is damaged; run the participant level again for it') from error
+    check_format(record, path)
+    return record
+
+
+def previous_record(output_dir: Path, source: Source) -> Record | None:
+    """Give the record that an earlier run left, unless it is missing or damaged."""
+    try:
+        return read_record(record_path(output_dir, source))
+    except (FileNotFoundError, DataError):
+        return None
+
+
+def read_records(output_dir: Path, participants: Iterable[str] = ('sub-*',)) -> Iterator[Record]:
+    for participant in participants:
+        patterns = (f'{participant}/{folder}/sub-*_{ENDING}' for folder in ('anat', 'ses-*/anat'))
+        paths = sorted(path for pattern in patterns for path in output_dir.glob(pattern))
+        yield from map(read_record, paths)
+
+
+def table_rows(record: Record, table: str) -> list[dict[str, Any]]:
+    return [record['Scan'] | row for row in record['Tables'].get(table, [])]
+
+
+def last_results(record: Record) -> Record:
+    """Give the checksum and methods of the last run that could open the scan."""
+    return record['Held'] or {key: record[key] for key in ('SHA256', 'Methods')}
+
+
+def listed_files(record: Record) -> set[str]:
+    entries = last_results(record)['Methods'].values()
+    methods = (name for entry in entries for name in entry['Files'].values())
+    return {*methods, *record['Figures'].values(), *record['ErrorMaps'].values()}
+
+
+def failures(record: Record, methods: Iterable[str]) -> dict[str, list[str]]:
+    """Give each cause for which one of ``methods`` has no result, and whom it befell."""
+    causes: dict[str, list[str]] = {}
+    for method in methods:
+        status = record['Methods'].get(method, {}).get('Status', {})
+        for cause in dict.fromkeys(text for text in status.values() if text not in (OK, UNTRACED)):
+            sides = [hemi for hemi in status if status[hemi] == cause]
+            who = method if len(sides) == len(status) else f'{method} ({sides[0]})'
+            causes.setdefault(cause, []).append(who)
+    return causes
+
+
+def _without_nan(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {key: _without_nan(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [_without_nan(value) for value in content]
+    if isinstance(content, float):
+        return round(content, 6) if math.isfinite(content) else None
+    return content

@@ -1,0 +1,121 @@
+"""The group tables: their columns, in order, and what each means."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hipseg_bids.dataset.writing import write_json, write_tsv
+
+UNITS = {'mm3': 'mm^3', 'mm': 'mm'}
+SCAN = {
+    'participant_id': 'The person, with sub-.',
+    'session_id': 'The session, with ses-.',
+    'scan': "The input's name without suffix and extension.",
+}
+CONTRAST = {'contrast': 'The contrast that was segmented: T1w or T2w.'}
+METHOD = {'method': 'The segmenter; staple is the consensus and manual the given labels.'}
+HEMI = {'hemi': 'L or R.'}
+STRUCTURE = {'structure': 'hippocampus, amygdala, or a subdivision such as head or body.'}
+KEYS = SCAN | METHOD | HEMI | STRUCTURE
+STATUS = {'status': 'ok, or the cause of there being no result.'}
+SCORES = {
+    'dice': 'Twice the overlap over the sum of both volumes.',
+    'jaccard': 'The overlap over the union.',
+    'hd95_mm': 'The 95th percentile of the surface distances in both directions, pooled.',
+    'assd_mm': 'The mean of the surface distances in both directions, pooled.',
+    'volume_difference': '2 (A - R) / (A + R), for the volumes of method A and reference R.',
+}
+
+TABLES: dict[str, dict[str, str]] = {
+    'volumes': {
+        **KEYS,
+        'volume_mm3': 'Voxels in the mask times the volume of a voxel.',
+        'reported_mm3': "The method's own figure, which counts partial voxels.",
+        'icv_mm3': (
+            'Intracranial volume from the locating network, trained on DLMUSE labels. '
+            'Undefined if the scan is stripped or does not cover the cranium.'
+        ),
+        **STATUS,
+        **CONTRAST,
+        'version': "The method's version; after + comes a digest of its weights.",
+    },
+    'metrics': {
+        **KEYS,
+        'reference': 'What the method is compared with: manual, staple or another method.',
+        **SCORES,
+        'precision': "The share of the method's mask that is in the reference.",
+        'recall': "The share of the reference that is in the method's mask.",
+        'hd_mm': 'The largest surface distance.',
+        'hd95_directed_mm': 'The larger of the two directed 95th percentiles.',
+        'average_hd_mm': (
+            "The mean distance from all of one mask's voxels to the other mask, averaged over "
+            'both directions.'
+        ),
+        'volumetric_similarity': '1 - |A - R| / (A + R).',
+        'method_voxels': "Voxels in the method's mask.",
+        'reference_voxels': 'Voxels in the reference.',
+        'true_positive_voxels': 'Voxels in both.',
+        'false_positive_voxels': "Voxels in the method's mask only.",
+        'false_negative_voxels': 'Voxels in the reference only.',
+        'success': '1 if the method gave a mask that is not empty, otherwise 0.',
+        'in_reference': '1 if the method voted in this consensus, which flatters its scores.',
+        **{
+            f'loo_{name}': f'{name} against the consensus of the other raters; needs four.'
+            for name in SCORES
+        },
+        **STATUS,
+        **CONTRAST,
+    },
+    'quality': {
+        **SCAN,
+        **HEMI,
+        'flag': 'pass; check, look at it before using it; or fail, do not use it.',
+        'reason': 'Why the side has this flag.',
+        'predicted_dice': 'The Dice that the headline mask is expected to have with a tracing.',
+        'method': 'The method of the headline mask, which is what the flag judges.',
+        'agreement_dice': "The headline mask's median Dice with the other methods.",
+        'uncertainty': "One minus the Dice that the network's own probabilities imply.",
+        'locating_residual_mm': 'How far the located template coordinates are from one affine.',
+        'asymmetry': '2 (L - R) / (L + R), for the volumes of the headline mask.',
+        **CONTRAST,
+    },
+    'raters': {
+        **KEYS,
+        'sensitivity': "STAPLE's estimate of the share of the structure that the rater marks.",
+        'specificity': "STAPLE's estimate of the share of the region's rest that it leaves.",
+        'status': 'ok, or why the rater was left out of the consensus.',
+        **CONTRAST,
+    },
+    'success': {
+        **METHOD,
+        **CONTRAST,
+        **HEMI,
+        'n': 'Scans on which the method was run.',
+        'n_success': 'Scans on which it gave a hippocampus on this side.',
+        'success_rate': 'n_success / n.',
+    },
+    'errors': {
+        **SCAN,
+        **METHOD,
+        **HEMI,
+        'space': 'The template to which the errors were carried.',
+        'part': "anterior or posterior to the centre of gravity of the cohort's mean reference.",
+        'false_positive_mm3': "Volume in the template of the method's mask beyond the reference.",
+        'false_negative_mm3': 'Volume in the template of the reference that the method missed.',
+        **CONTRAST,
+    },
+}
+
+
+def write_table(output_dir: Path, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write ``group/<name>.tsv`` with the sidecar that defines its columns."""
+    path, columns = output_dir / 'group' / f'{name}.tsv', TABLES[name]
+    write_tsv(path, list(columns), rows)
+    write_json(path.with_suffix('.json'), {key: _define(key, columns[key]) for key in columns})
+
+
+def _define(column: str, description: str) -> dict[str, str]:
+    units = UNITS.get(column.rpartition('_')[2])
+    return {'Description': description} | ({'Units': units} if units else {})

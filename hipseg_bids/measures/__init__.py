@@ -1,0 +1,1 @@
+"""Overlap, distance, volume, STAPLE and quality: arrays in, numbers out."""

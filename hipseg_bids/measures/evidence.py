@@ -1,0 +1,77 @@
+"""Gathering what the quality flags weigh, and one scan's rows of the quality table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hipseg_bids.imaging.grids import Grid
+from hipseg_bids.imaging.patches import Patch
+from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
+from hipseg_bids.measures.metrics import dice
+from hipseg_bids.measures.quality import FAIL, Evidence, judge
+from hipseg_bids.measures.results import Result
+from hipseg_bids.measures.rows import Row
+
+NETWORKS = ('hipnet', 'synth')  # best first
+
+
+def choose_headline(methods: Sequence[str]) -> str:
+    return next((name for name in NETWORKS if name in methods), methods[0])
+
+
+def quality_rows(results: Sequence[Result], headline: str, scan: Scan | None) -> Iterator[Row]:
+    """Judge the ``headline`` method's mask; ``results`` must include one of the networks."""
+    by_name = {result.method: result for result in results}
+    for hemi in HEMIS:
+        row = {'hemi': hemi, 'method': headline}
+        if scan is None or by_name[headline].status[hemi] != OK:
+            yield row | {'flag': FAIL, 'reason': by_name[headline].status[hemi]}
+            continue
+        evidence = _gather(by_name, headline, hemi, scan)
+        verdict = judge(evidence)
+        yield row | {
+            'flag': verdict.flag,
+            'reason': verdict.reason,
+            'predicted_dice': verdict.predicted_dice,
+            'agreement_dice': evidence.median_agreement,
+            'uncertainty': evidence.uncertainty,
+            'locating_residual_mm': evidence.residual_mm,
+            'asymmetry': evidence.asymmetry,
+        }
+
+
+def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) -> Evidence:
+    assert scan.location
+    mask = results[headline].mask((hemi, HIPPOCAMPUS))
+    # A method that ran and found nothing disagrees; one that broke says nothing of the scan.
+    agreement = {
+        name: dice(mask, result.mask((hemi, HIPPOCAMPUS)))
+        for name, result in results.items()
+        if name != headline and result.segmentation
+    }
+    network = results[choose_headline(list(results))]
+    left, right = (results[headline].mask((side, HIPPOCAMPUS)).count for side in HEMIS)
+    box = scan.boxes[hemi]
+    centre = box.grid.corners().mean(axis=0)
+    return Evidence(
+        headline=headline,
+        network=network.method,
+        uncertainty=network.segmentation.doubt.get(hemi, 1.0) if network.segmentation else 1.0,
+        volume_mm3=mask.count * scan.grid.voxel_mm3,
+        agreement=agreement,
+        asymmetry=2 * (left - right) / (left + right) if left and right else math.nan,
+        residual_mm=scan.location.residual_mm,
+        offset_mm=float(np.linalg.norm(mask.as_volume(scan.grid).centre_of_mass() - centre)),
+        slice_mm=float(scan.grid.spacing.max()),
+        coverage=box.coverage,
+        touches_edge=_touches_edge(mask, scan.grid),
+    )
+
+
+def _touches_edge(mask: Patch, grid: Grid) -> bool:
+    sides = zip(mask.window, grid.shape, strict=True)
+    return any(part.start == 0 or part.stop == size for part, size in sides)

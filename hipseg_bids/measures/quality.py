@@ -1,0 +1,128 @@
+"""A verdict on each side of a scan, without manual labels.
+
+A small hippocampus is a finding, so size and asymmetry alone never give more than ``check``.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+from hipseg_bids.data import DATA_DIR
+
+PASS, CHECK, FAIL = FLAGS = ('pass', 'check', 'fail')
+OTHER = 'other'  # stands for any headline method that is not one of our networks
+
+CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.80, 0.55
+CHECK_BELOW_AGREEMENT = 0.6
+CHECK_ABOVE_RESIDUAL_MM = 2.5
+CHECK_ABOVE_OFFSET_MM = 8.0
+CHECK_ABOVE_SLICE_MM = 2.5
+USUAL_VOLUME_MM3 = (1500, 5800)
+FAIL_ABOVE_VOLUME_MM3 = 9000
+CHECK_ABOVE_ASYMMETRY = 0.35
+FAIL_BELOW_COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of one side's headline mask."""
+
+    headline: str
+    network: str  # whose uncertainty is given: the headline, or else the network beside it
+    uncertainty: float
+    volume_mm3: float
+    agreement: dict[str, float] = field(default_factory=dict)  # Dice with each other method
+    asymmetry: float = math.nan
+    residual_mm: float = 0.0
+    offset_mm: float = 0.0  # of the mask from where the locating step expected it
+    slice_mm: float = 1.0
+    coverage: float = 1.0  # the share of the expected hippocampus in the field of view
+    touches_edge: bool = False
+
+    @property
+    def median_agreement(self) -> float:
+        return float(np.median(list(self.agreement.values()))) if self.agreement else math.nan
+
+
+@dataclass(frozen=True)
+class Verdict:
+    flag: str
+    reason: str
+    predicted_dice: float = math.nan
+
+
+def predictors(evidence: Evidence) -> tuple[str, list[float]]:
+    """Name the model of Dice that suits ``evidence``, and give that model's inputs."""
+    if evidence.headline == evidence.network:
+        others: list[str] = [name for name in ('synth', 'atlas') if name in evidence.agreement]
+        name = '+'.join([evidence.network, *others])
+    else:
+        others, name = [evidence.network], f'{OTHER}+{evidence.network}'
+    disagreements = [1 - evidence.agreement.get(other, 0.0) for other in others]
+    shares = [evidence.uncertainty, *disagreements]
+    return name, [1.0, *shares, *(math.log(share + 0.01) for share in shares)]
+
+
+@cache
+def _models() -> dict[str, list[float]]:
+    return json.loads((DATA_DIR / 'dice_models.json').read_bytes())
+
+
+def predict_dice(evidence: Evidence) -> float:
+    name, inputs = predictors(evidence)
+    return float(expit(np.dot(_models()[name], inputs)))
+
+
+def judge(evidence: Evidence) -> Verdict:
+    predicted = predict_dice(evidence)
+    concerns = [
+        *_view_concerns(evidence),
+        *_outline_concerns(evidence, predicted),
+        *_size_concerns(evidence),
+    ]
+    if not concerns:
+        agreed = ' and the methods agree' if evidence.agreement else ''
+        return Verdict(PASS, f'the outline is clear{agreed}', predicted)
+    concerns.sort(key=lambda concern: -FLAGS.index(concern[0]))
+    return Verdict(concerns[0][0], '; '.join(reason for _, reason in concerns), predicted)
+
+
+def _view_concerns(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    if evidence.coverage < FAIL_BELOW_COVERAGE:
+        yield FAIL, 'part of the hippocampus lies outside the field of view'
+    elif evidence.touches_edge:
+        yield CHECK, 'the mask touches the edge of the field of view'
+    if evidence.residual_mm > CHECK_ABOVE_RESIDUAL_MM:
+        yield CHECK, f'the head fits the template poorly ({evidence.residual_mm:.1f} mm)'
+    if evidence.offset_mm > CHECK_ABOVE_OFFSET_MM:
+        yield CHECK, f'the mask lies {evidence.offset_mm:.0f} mm from where it was expected'
+    if evidence.slice_mm > CHECK_ABOVE_SLICE_MM:
+        yield CHECK, f'slices of {evidence.slice_mm:.1f} mm are too thick for an exact volume'
+
+
+def _outline_concerns(evidence: Evidence, predicted: float) -> Iterator[tuple[str, str]]:
+    if predicted < FAIL_BELOW_DICE:
+        yield FAIL, f'the outline is probably wrong (predicted Dice {predicted:.2f})'
+    elif predicted < CHECK_BELOW_DICE:
+        yield CHECK, f'the outline is uncertain (predicted Dice {predicted:.2f})'
+    if evidence.median_agreement < CHECK_BELOW_AGREEMENT:
+        yield CHECK, f'the other methods disagree (median Dice {evidence.median_agreement:.2f})'
+
+
+def _size_concerns(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    size = f'{evidence.volume_mm3 / 1000:.1f} ml'
+    if evidence.volume_mm3 > FAIL_ABOVE_VOLUME_MM3:
+        yield FAIL, f'the mask is too large for a hippocampus ({size})'
+    elif evidence.volume_mm3 > USUAL_VOLUME_MM3[1]:
+        yield CHECK, f'the mask is unusually large ({size})'
+    elif evidence.volume_mm3 < USUAL_VOLUME_MM3[0]:
+        yield CHECK, f'the mask is very small ({size}), which may be atrophy or surgery'
+    if abs(evidence.asymmetry) > CHECK_ABOVE_ASYMMETRY:
+        yield CHECK, f'the sides differ by {abs(evidence.asymmetry):.0%}, which may be disease'

@@ -1,0 +1,65 @@
+"""What one method made of one scan."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hipseg_bids.imaging.patches import NOWHERE, Patch
+from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, LABELS, OK, STRUCTURES, Region
+
+NOTHING_FOUND = 'no hippocampus was found on this side'
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """Labels on the scan's grid, with the method's own figures."""
+
+    labels: Patch
+    parts: Patch | None = None
+    reported_mm3: dict[Region, float] = field(default_factory=dict)
+    doubt: dict[str, float] = field(default_factory=dict)  # of each side's hippocampus, 0 to 1
+
+
+@dataclass(frozen=True)
+class Result:
+    """A method's segmentation, if it has one, and for each side ``ok`` or why it failed."""
+
+    method: str
+    version: str
+    segmentation: Segmentation | None
+    status: dict[str, str]
+    structures: tuple[str, ...]
+    parts: dict[Region, int]
+
+    @classmethod
+    def of(
+        cls,
+        method: str,
+        version: str,
+        outcome: Segmentation | str,
+        structures: tuple[str, ...] = STRUCTURES,
+        parts: dict[Region, int] | None = None,
+    ) -> Result:
+        """Judge a method by its masks. An ``outcome`` in words is the cause of a failure."""
+        if isinstance(outcome, str):
+            segmentation, status = None, dict.fromkeys(HEMIS, outcome)
+        else:
+            found = {hemi: LABELS[hemi, HIPPOCAMPUS] in outcome.labels.data for hemi in HEMIS}
+            segmentation = outcome
+            status = {hemi: OK if found[hemi] else NOTHING_FOUND for hemi in HEMIS}
+        return cls(method, version, segmentation, status, structures, parts or {})
+
+    @property
+    def regions(self) -> list[Region]:
+        """List what the method labels, subdivisions aside."""
+        return [(hemi, structure) for structure in self.structures for hemi in HEMIS]
+
+    def mask(self, region: Region) -> Patch:
+        """Give one structure or subdivision, which is empty where the method failed."""
+        if self.segmentation is None or self.status[region[0]] != OK:
+            return Patch(np.zeros((0, 0, 0), bool), NOWHERE)
+        if self.segmentation.parts is not None and region in self.parts:
+            return self.segmentation.parts.select(self.parts[region])
+        return self.segmentation.labels.select(LABELS[region])

@@ -1,0 +1,103 @@
+"""One scan's rows of the volume, metric and rater tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from hipseg_bids.imaging.grids import Grid
+from hipseg_bids.labels import CONSENSUS, MANUAL, OK, Region
+from hipseg_bids.measures.consensus import MIN_RATERS, Consensus, too_few_raters
+from hipseg_bids.measures.metrics import Shape, distance, overlap
+from hipseg_bids.measures.results import Result
+
+Row = dict[str, Any]
+LEAVE_ONE_OUT = ('dice', 'jaccard', 'volume_difference', 'hd95_mm', 'assd_mm')
+
+
+def status_of(result: Result, region: Region, consensus: Consensus | None) -> str:
+    """Give a side's status, which for the consensus may differ between structures."""
+    if consensus and result.method == CONSENSUS and region not in consensus.fusions:
+        return too_few_raters(consensus.left_out[region])
+    return result.status[region[0]]
+
+
+def volume_rows(
+    results: Sequence[Result], consensus: Consensus | None, grid: Grid | None, icv: float | None
+) -> Iterator[Row]:
+    for result in results:
+        for region in [*result.regions, *result.parts]:
+            status = status_of(result, region, consensus)
+            row = _keys(result.method, region) | {'icv_mm3': icv, 'status': status}
+            if status == OK and grid and result.segmentation:
+                row['volume_mm3'] = result.mask(region).count * grid.voxel_mm3
+                row['reported_mm3'] = result.segmentation.reported_mm3.get(region)
+            yield row | {'version': result.version}
+
+
+def metric_rows(
+    results: Sequence[Result], consensus: Consensus | None, grid: Grid | None
+) -> Iterator[Row]:
+    """Score each method against the manual labels, the consensus and every other method."""
+    by_name = {result.method: result for result in results}
+
+    @cache
+    def shape(method: str, region: Region) -> Shape:
+        assert grid
+        return Shape(by_name[method].mask(region), grid)
+
+    @cache
+    def distances(pair: frozenset[str], region: Region) -> Row:
+        return distance(*(shape(method, region) for method in sorted(pair)))
+
+    for result, reference in _pairs(results):
+        for region in (region for region in result.regions if region in reference.regions):
+            status = status_of(result, region, consensus)
+            row = _keys(result.method, region) | {'reference': reference.method}
+            row['success'] = int(status == OK and shape(result.method, region).mask.count > 0)
+            if status == OK and (cause := status_of(reference, region, consensus)) != OK:
+                status = f'no reference: {cause}'
+            if status == OK:
+                ours = shape(result.method, region)
+                row |= overlap(ours.mask, shape(reference.method, region).mask)
+                row |= distances(frozenset((result.method, reference.method)), region)
+                if consensus and reference.method == CONSENSUS:
+                    row |= _without_itself(ours, result.method, region, consensus)
+            yield row | {'status': status}
+
+
+def rater_rows(consensus: Consensus) -> Iterator[Row]:
+    for region, left_out in consensus.left_out.items():
+        for method, cause in left_out.items():
+            yield _keys(method, region) | {'status': f'left out: {cause}'}
+        if fusion := consensus.fusions.get(region):
+            estimate = fusion.estimate
+            for index, method in enumerate(fusion.raters):
+                yield _keys(method, region) | {
+                    'sensitivity': float(estimate.sensitivity[index]),
+                    'specificity': float(estimate.specificity[index]),
+                    'status': OK if estimate.converged else 'STAPLE did not converge',
+                }
+
+
+def _pairs(results: Sequence[Result]) -> Iterator[tuple[Result, Result]]:
+    for result in results:
+        for reference in results:
+            scored_only_against_manual = result.method == CONSENSUS and reference.method != MANUAL
+            if result.method not in (reference.method, MANUAL) and not scored_only_against_manual:
+                yield result, reference
+
+
+def _without_itself(ours: Shape, method: str, region: Region, consensus: Consensus) -> Row:
+    raters = consensus.fusions[region].raters
+    row: Row = {'in_reference': int(method in raters)}
+    if method in raters and len(raters) > MIN_RATERS:
+        others = Shape(consensus.leave_one_out[region][method], ours.grid)
+        scores = overlap(ours.mask, others.mask) | distance(ours, others)
+        row |= {f'loo_{name}': scores[name] for name in LEAVE_ONE_OUT}
+    return row
+
+
+def _keys(method: str, region: Region) -> Row:
+    return {'method': method, 'hemi': region[0], 'structure': region[1]}

@@ -1,0 +1,1 @@
+"""The segmenters that ship with the app. Each module defines ``SEGMENTER``."""

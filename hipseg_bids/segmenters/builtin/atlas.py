@@ -1,0 +1,80 @@
+"""A classical segmenter: a labelled template registered deformably, refined by intensity."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from hipseg_bids.data import DATA_DIR
+from hipseg_bids.imaging.boxes import Box
+from hipseg_bids.imaging.patches import bounding_window, padded
+from hipseg_bids.imaging.registration import local_contrast, register, warp
+from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion
+
+BINS = 48
+PRIOR_BLUR_MM = 0.4  # allows for the registration's error
+INTENSITY_WEIGHT = 1.0
+EVIDENCE_BLUR_MM = 0.6
+
+
+class Atlas(BoxSegmenter):
+    name = 'atlas'
+    data_file = 'atlas.npz'
+    description = (
+        'atlas registered a probabilistically labelled ICBM 2009a template (Fonov et al. 2011) '
+        'to each hippocampus with the demons algorithm (Thirion 1998), then refined the labels '
+        "with the scan's own intensities."
+    )
+    citations = (
+        'Fonov V et al. (2011). Unbiased average age-appropriate atlases for pediatric studies. '
+        'NeuroImage 54:313-327.',
+        "Thirion JP (1998). Image matching as a diffusion process: an analogy with Maxwell's "
+        'demons. Med Image Anal 2:243-260.',
+    )
+
+    def label_box(self, box: Box, threads: int = 1) -> Opinion:
+        template, *priors = _atlas()
+        indices = register(local_contrast(box), template, threads)
+        hippocampus, amygdala = (warp(prior, indices) * box.covered for prior in priors)
+        return Opinion(box.affine, *refine(box.data, hippocampus, amygdala))
+
+
+@cache
+def _atlas() -> list[np.ndarray]:
+    with np.load(DATA_DIR / Atlas.data_file) as atlas:
+        return [atlas[key].astype(np.float32) for key in ('template', 'hippocampus', 'amygdala')]
+
+
+def refine(image: np.ndarray, *priors: np.ndarray) -> list[np.ndarray]:
+    """Weigh the priors by how much each voxel looks like their core, not their surroundings.
+
+    The structures are all grey matter, so intensity moves their outer edge only.
+    """
+    window = padded(bounding_window(np.sum(priors, axis=0) > 0.02), 2, image.shape)
+    parts = [ndimage.gaussian_filter(prior[window], PRIOR_BLUR_MM) for prior in priors]
+    grey = np.sum(parts, axis=0).clip(0, 0.995)
+    results = [np.zeros_like(prior) for prior in priors]
+    if (grey > 0.9).any():
+        surroundings = (grey > 0.02) * (1 - grey) ** 2
+        evidence = _log_likelihood_ratio(image[window], grey > 0.9, surroundings)
+        odds = np.exp(INTENSITY_WEIGHT * ndimage.gaussian_filter(evidence, EVIDENCE_BLUR_MM))
+        for result, part in zip(results, parts, strict=True):
+            result[window] = (part * odds / (grey * odds + 1 - grey)).clip(0, 1)
+    return results
+
+
+def _log_likelihood_ratio(image: np.ndarray, core: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Compare a robust Gaussian for the core with a histogram of what lies round it."""
+    low, middle, high = np.percentile(image[core], [25, 50, 75])
+    scores = (image - middle) / ((high - low) / 1.349 + 1e-6)
+    centres = np.linspace(-6, 6, BINS)
+    bins = np.round(np.interp(scores, centres, np.arange(BINS))).astype(int)
+    around = ndimage.gaussian_filter1d(np.bincount(bins.ravel(), outside.ravel(), BINS), 1.5)
+    inside = np.exp(-0.5 * centres**2)
+    ratio = np.log(inside / inside.sum() + 1e-4) - np.log(around / around.sum() + 1e-3)
+    return ratio.clip(-4, 1.5)[bins]
+
+
+SEGMENTER = Atlas()

@@ -1,0 +1,136 @@
+"""What the built-in segmenters share: from probabilities in each box to labels on the scan."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from hipseg_bids.errors import DataError
+from hipseg_bids.imaging.boxes import VIEW_SHAPE, Box, central_window
+from hipseg_bids.imaging.grids import Volume, Window
+from hipseg_bids.imaging.networks import run_network
+from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable, padded
+from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
+from hipseg_bids.measures.results import Segmentation
+from hipseg_bids.segmenters.base import Segmenter
+from hipseg_bids.versions import model_version
+
+HALO = 0.1  # probabilities within this of 0 or 1 count as certain
+ISLAND_SHARE = 0.15
+MIN_COVERAGE = 0.2
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """Probabilities in a box, and where the hippocampus's head is if the method knows."""
+
+    affine: np.ndarray
+    hippocampus: np.ndarray
+    amygdala: np.ndarray
+    anterior: np.ndarray | None = None
+
+
+class BoxSegmenter(Segmenter):
+    """A segmenter that works on each side's box in turn."""
+
+    data_file: str
+
+    @property
+    def version(self) -> str:
+        return model_version('locator.onnx', self.data_file)
+
+    @abstractmethod
+    def label_box(self, box: Box, threads: int = 1) -> Opinion:
+        """Give probabilities for one side, which are zero outside the scan."""
+
+    def segment(self, scan: Scan, threads: int = 1) -> Segmentation:
+        if scan.problem:
+            raise DataError(scan.problem)
+        opinions = {
+            hemi: self.label_box(box, threads)
+            for hemi, box in scan.boxes.items()
+            if box.coverage > MIN_COVERAGE
+        }
+        if not opinions:
+            raise DataError('both hippocampi lie outside the field of view')
+        probabilities, reported = {}, {}
+        for hemi, opinion in opinions.items():
+            for structure, raw in (HIPPOCAMPUS, opinion.hippocampus), (AMYGDALA, opinion.amygdala):
+                probability = Volume(without_islands(raw), opinion.affine)
+                probabilities[LABELS[hemi, structure]] = Patch.from_volume(probability, scan.grid)
+                shares = partial_volume(probability.data)
+                reported[hemi, structure] = float(shares.sum())
+                if structure == HIPPOCAMPUS and opinion.anterior is not None:
+                    reported[hemi, 'head'] = float(shares[opinion.anterior > 0.5].sum())
+                    reported[hemi, 'body'] = float(shares[opinion.anterior <= 0.5].sum())
+        labels = most_probable(probabilities)
+        doubts = {hemi: doubt(opinion.hippocampus) for hemi, opinion in opinions.items()}
+        parts = self._divide(labels, opinions, scan) if self.parts else None
+        return Segmentation(labels, parts, reported, doubts)
+
+    def _divide(self, labels: Patch, opinions: dict[str, Opinion], scan: Scan) -> Patch:
+        parts = np.zeros_like(labels.data)
+        for hemi, opinion in opinions.items():
+            assert opinion.anterior is not None
+            mask = labels.select(LABELS[hemi, HIPPOCAMPUS])
+            anterior = Volume(opinion.anterior, opinion.affine)
+            head = anterior.sample(scan.grid.cropped(mask.window), fill=None) > 0.5
+            values = np.where(head, self.parts[hemi, 'head'], self.parts[hemi, 'body'])
+            parts += Patch((values * mask.data).astype('u1'), mask.window).within(labels.window)
+        return Patch.around(parts, labels.window)
+
+
+def view_with_network(name: str, box: Box, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give a network's probabilities and their affine, looking again if the view cut them off."""
+    window = central_window(box.data.shape, VIEW_SHAPE)
+    output = _view(name, box, window, threads)
+    found = bounding_window(without_islands(output[0]) > 0.5)
+    cut = [a.start < 1 or a.stop > size - 1 for a, size in zip(found, VIEW_SHAPE, strict=True)]
+    if found[0].stop and any(cut):
+        starts = [
+            int(
+                np.clip(view.start + is_cut * (part.start + part.stop - size) // 2, 0, room - size)
+            )
+            for view, part, size, room, is_cut in zip(
+                window, found, VIEW_SHAPE, box.data.shape, cut, strict=True
+            )
+        ]
+        window = tuple(slice(a, a + size) for a, size in zip(starts, VIEW_SHAPE, strict=True))
+        output = _view(name, box, window, threads)
+    return output, box.grid.cropped(window).affine
+
+
+def _view(name: str, box: Box, window: Window, threads: int) -> np.ndarray:
+    return expit(run_network(name, box.standardised(window), threads)) * box.covered[window]
+
+
+def without_islands(probability: np.ndarray) -> np.ndarray:
+    """Keep the large connected pieces with their soft edges; a thin hippocampus may break."""
+    kept = np.zeros_like(probability)
+    window = bounding_window(probability > 0.5)
+    if window[0].stop:
+        window = padded(window, 2, probability.shape)
+        pieces, _ = ndimage.label(probability[window] > 0.5, np.ones((3, 3, 3)))
+        sizes = np.bincount(pieces.ravel())
+        sizes[0] = 0
+        large = (sizes >= ISLAND_SHARE * sizes.max())[pieces]
+        kept[window] = probability[window] * (
+            ndimage.maximum_filter(large, 5) & (large | ~pieces.astype(bool))
+        )
+    return kept
+
+
+def partial_volume(probability: np.ndarray) -> np.ndarray:
+    """Give the share of each voxel that is inside, leaving out the faint halo."""
+    return np.clip((probability - HALO) / (1 - 2 * HALO), 0, 1)
+
+
+def doubt(probability: np.ndarray) -> float:
+    """Give one minus the Dice that the mask would have if the probabilities were right."""
+    inside = probability > 0.5
+    return float(1 - 2 * probability[inside].sum() / (probability.sum() + inside.sum() + 1e-6))
