@@ -1,0 +1,113 @@
+"""Training crops on one 1 mm grid, each with a target and a weight for every network output.
+
+The sources trace the hippocampus differently, so each has its own output. Every output is
+also taught on the other sources, except in the band where protocols differ. Without that, a
+network learns to tell the sources apart and fails on new scans.
+"""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hipseg_bids.training import fields as f
+from hipseg_bids.training.crops import unpack_decathlon, unpack_ixi, unpack_map
+from hipseg_bids.training.pack import BANK_SHAPE, Item
+from hipseg_bids.training.painting import draw_means, paint
+from hipseg_bids.training.sources import Tissue
+
+# Network outputs; the last two are the hippocampus in the other sources' protocols.
+HIPPOCAMPUS, AMYGDALA, ANTERIOR, DECATHLON, FREESURFER = range(5)
+OUTPUTS = 5
+PROTOCOLS = (HIPPOCAMPUS, DECATHLON, FREESURFER)
+
+# Channels of a crop. OUTLINE is the hippocampus in its source's own protocol.
+IMAGE, COVERED, BRAIN, OUTLINE = (slice(index, index + 1) for index in range(4))
+TARGETS, WEIGHTS = slice(4, 4 + OUTPUTS), slice(4 + OUTPUTS, 4 + 2 * OUTPUTS)
+
+
+@dataclass(frozen=True)
+class Bank:
+    """The crops of one source. With ``tissues``, images are painted afresh at every draw."""
+
+    crops: Tensor
+    tissues: Tensor | None = None
+    t2_share: float = 0.0
+    random_share: float = 0.0
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """Give random crops and the brightness of fluid in each."""
+        chosen = torch.randint(len(self.crops), (count,))
+        crops = self.crops[chosen].float()
+        if self.tissues is None:
+            return crops, f.uniform(count, 0.05, 0.38)
+        means = draw_means(count, self.t2_share, self.random_share)
+        image = paint(self.tissues[chosen], means)
+        crops[:, IMAGE] = f.blur(_add_alveus(image, crops, means), f.uniform(count, 0.3, 0.7))
+        return crops, means[:, Tissue.VENTRICLE].view(-1, 1, 1, 1, 1)
+
+    def with_contrasts(self, t2_share: float, random_share: float) -> Bank:
+        return replace(self, t2_share=t2_share, random_share=random_share)
+
+
+def _add_alveus(image: Tensor, crops: Tensor, means: Tensor) -> Tensor:
+    """Paint the sheet of white matter over the hippocampus, which no label map holds."""
+    count, outline = len(crops), crops[:, OUTLINE]
+    sheet = (outline.roll(1, dims=-1) - outline).relu()
+    patchy = 1 + 0.4 * f.smooth_noise(count, BANK_SHAPE, 8)
+    amount = (sheet * patchy * f.uniform(count, -0.2, 0.8)).clamp(0, 1)
+    return torch.lerp(image, means[:, Tissue.WHITE].view(-1, 1, 1, 1, 1), amount)
+
+
+def build_banks(items: dict[str, list[Item]]) -> dict[str, Bank]:
+    """Resample a split of the pack. ``ixi_map`` is IXI's label maps without their images."""
+    banks = {}
+    with ThreadPoolExecutor() as pool:
+        for kind, unpack in ('ixi', unpack_ixi), ('map', unpack_map):
+            if kind in items:
+                images, hippocampi, amygdalae, maps = _stack(list(pool.map(unpack, items[kind])))
+                own = HIPPOCAMPUS if kind == 'ixi' else FREESURFER
+                crops = _crops(images, hippocampi, own)
+                _teach(crops, AMYGDALA, amygdalae, exact=kind == 'ixi')
+                crops[:, BRAIN] = maps > Tissue.FLUID
+                banks[kind] = Bank(crops, None if kind == 'ixi' else maps)
+                if kind == 'ixi':
+                    banks['ixi_map'] = Bank(crops, maps)
+        banks['decathlon'] = _decathlon_bank(list(pool.map(unpack_decathlon, items['decathlon'])))
+    return banks
+
+
+def _decathlon_bank(unpacked: list[tuple[np.ndarray, ...]]) -> Bank:
+    images, hippocampi, anterior, covered = _stack(unpacked)
+    crops = _crops(images, hippocampi, DECATHLON)
+    crops[:, COVERED] = covered
+    crops[:, WEIGHTS][:, [AMYGDALA]] = hippocampi  # no amygdala is traced, but it is not here
+    crops[:, TARGETS][:, [ANTERIOR]] = anterior
+    crops[:, WEIGHTS][:, [ANTERIOR]] = f.dilate(hippocampi.float(), 2).half()
+    return Bank(crops)
+
+
+def _stack(unpacked: list[tuple[np.ndarray, ...]]) -> list[Tensor]:
+    columns = zip(*unpacked, strict=True)
+    return [torch.tensor(np.array(column, np.float16))[:, None] for column in columns]
+
+
+def _crops(images: Tensor, hippocampi: Tensor, own: int) -> Tensor:
+    crops = torch.zeros(len(images), WEIGHTS.stop, *BANK_SHAPE, dtype=torch.float16)
+    crops[:, IMAGE], crops[:, OUTLINE] = images, hippocampi
+    crops[:, COVERED] = crops[:, BRAIN] = 1
+    for output in PROTOCOLS:
+        _teach(crops, output, hippocampi, exact=output == own)
+    return crops
+
+
+def _teach(crops: Tensor, output: int, masks: Tensor, *, exact: bool) -> None:
+    weights = torch.ones_like(masks)
+    if not exact:
+        inside = (masks > 0.5).float()
+        weights = (2 - f.dilate(inside, 2) - f.dilate(1 - inside, 1)).half()
+    crops[:, TARGETS][:, [output]], crops[:, WEIGHTS][:, [output]] = masks, weights
