@@ -1,0 +1,1 @@
+"""The command line: from flags to settings, and from outcomes to exit codes."""

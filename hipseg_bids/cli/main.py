@@ -1,0 +1,53 @@
+"""The entry point, which imports nothing heavy until the flags are known to be good."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from hipseg_bids.cli.parser import build_parser
+from hipseg_bids.cli.resolving import resolve_settings
+from hipseg_bids.errors import HipsegError
+
+IO_ERROR, INTERRUPTED = 74, 130
+ENVIRONMENT = {
+    # nipype asks a server for its newest version unless told not to.
+    'NIPYPE_NO_ET': '1',
+    'NO_ET': '1',
+    # Our matrices are tiny, and idle BLAS threads would exceed --nprocs.
+    'OMP_NUM_THREADS': '1',
+    'OPENBLAS_NUM_THREADS': '1',
+    'MKL_NUM_THREADS': '1',
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    os.environ.update(ENVIRONMENT)
+    _log_to_stderr()
+    try:
+        settings = resolve_settings(arguments)
+        # Collecting garbage during imports, in each worker and at exit finds none, slowly.
+        gc.disable()
+        if arguments.analysis_level == 'group':
+            from hipseg_bids.cli.group import run
+        else:
+            from hipseg_bids.cli.participant import run
+        gc.freeze()
+        gc.enable()
+        return run(settings)
+    except (HipsegError, OSError) as error:
+        print(f'hipseg-bids: error: {error}', file=sys.stderr)
+        return error.exit_code if isinstance(error, HipsegError) else IO_ERROR
+    except KeyboardInterrupt:
+        print('hipseg-bids: interrupted; the same command will carry on', file=sys.stderr)
+        return INTERRUPTED
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger('hipseg_bids')
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)

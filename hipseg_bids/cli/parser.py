@@ -1,0 +1,126 @@
+"""The command's flags."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hipseg_bids import __version__
+from hipseg_bids.settings import DEFAULT_SEGMENTERS, DEFAULT_TEMPLATE, DEFAULT_THRESHOLD
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog='hipseg-bids',
+        description='Segment the hippocampus with several methods, fuse them, and say how far '
+        'each result can be trusted. Run the participant level, then the group level.',
+    )
+    parser.add_argument('bids_dir', type=Path, help='the BIDS data set, which is only read')
+    parser.add_argument('output_dir', type=Path, help='the folder for derivatives and reports')
+    parser.add_argument(
+        'analysis_level',
+        choices=('participant', 'group'),
+        help='participant segments each scan; group makes tables and a report from output_dir',
+    )
+    parser.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
+    _add_selection(_section(parser, 'choosing scans'))
+    _add_methods(_section(parser, 'methods'))
+    _add_evaluation(_section(parser, 'evaluation and reports'))
+    _add_resources(_section(parser, 'resources'))
+    return parser
+
+
+def _section(parser: argparse.ArgumentParser, title: str) -> Callable[..., None]:
+    """Give a function that adds a flag, which may also be typed with underscores."""
+    group = parser.add_argument_group(title)
+
+    def add(*flags: str, **options: Any) -> None:
+        action = group.add_argument(*flags, **options)
+        if '-' in (name := flags[-1][2:]):
+            hidden: dict[str, Any] = options | {'dest': action.dest, 'help': argparse.SUPPRESS}
+            group.add_argument('--' + name.replace('-', '_'), **hidden)
+
+    return add
+
+
+def _list_of(metavar: str) -> dict[str, Any]:
+    return {'nargs': '+', 'action': 'extend', 'default': [], 'metavar': metavar}
+
+
+def _add_selection(add: Callable[..., None]) -> None:
+    add('--participant-label', **_list_of('ID'), help='only these people, with or without sub-')
+    add('--session-label', **_list_of('ID'), help='only these sessions, with or without ses-')
+    add(
+        '--bids-filter-file',
+        type=Path,
+        metavar='FILE',
+        help='JSON that selects scans by entity, such as {"t1w": {"acquisition": "mprage"}}',
+    )
+    add(
+        '--contrast',
+        choices=('T1w', 'T2w'),
+        default='T1w',
+        help='which scans to segment (default: T1w); only synth takes T2w',
+    )
+
+
+def _add_methods(add: Callable[..., None]) -> None:
+    add('--segmenters', **_list_of('NAME'), help=f'default: {" ".join(DEFAULT_SEGMENTERS)}')
+    add(
+        '--consensus-methods',
+        **_list_of('NAME'),
+        help='the raters for STAPLE, which needs three (default: every segmenter)',
+    )
+    add(
+        '--consensus-threshold',
+        type=_between(float, 0, 1),
+        default=DEFAULT_THRESHOLD,
+        metavar='P',
+        help='the probability above which a voxel is in the consensus (default: %(default)s)',
+    )
+
+
+def _add_evaluation(add: Callable[..., None]) -> None:
+    add('--reference', type=Path, metavar='DIR', help='manual labels to score the methods against')
+    add(
+        '--reference-labels',
+        nargs=2,
+        type=_between(int, 0),
+        metavar=('LEFT', 'RIGHT'),
+        help="the hippocampus's values in the manual labels (default: from DIR/dseg.tsv)",
+    )
+    add(
+        '--template',
+        default=DEFAULT_TEMPLATE,
+        metavar='NAME',
+        help='the space of the error maps: %(default)s, or one that TemplateFlow has fetched',
+    )
+    add('--no-reports', action='store_true', help='write no figures or pages')
+
+
+def _add_resources(add: Callable[..., None]) -> None:
+    count = {'type': _between(int, 0), 'metavar': 'N'}
+    add('--nprocs', '--n-cpus', dest='nprocs', **count, help="processors (default: the job's)")
+    add('--omp-nthreads', **count, help='threads for one step (default: processors per scan)')
+    add('--mem-gb', type=_between(float, 0), metavar='N', help="memory (default: the job's)")
+    add(
+        '-w',
+        '--work-dir',
+        type=Path,
+        metavar='DIR',
+        help='the cache that spares a second run its work (default: output_dir/.work)',
+    )
+    add('--use-plugin', type=Path, metavar='FILE', help='YAML that names a nipype plugin')
+
+
+def _between(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not low < (value := kind(text)) < high:
+            limit = f' and below {high}' if high < math.inf else ''
+            raise argparse.ArgumentTypeError(f'{text} is not above {low}{limit}')
+        return value
+
+    return number

@@ -1,0 +1,76 @@
+"""From parsed flags to checked :class:`~hipseg_bids.settings.Settings`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+from hipseg_bids.cli.allocation import allotted_cpus, allotted_memory_gb
+from hipseg_bids.errors import MissingInputError, UsageError
+from hipseg_bids.settings import DEFAULT_SEGMENTERS, Settings
+
+DEFAULTS_BY_CONTRAST = {'T1w': DEFAULT_SEGMENTERS, 'T2w': ('synth',)}
+
+
+def resolve_settings(arguments: argparse.Namespace) -> Settings:
+    output_dir = arguments.output_dir.resolve()
+    settings = Settings(
+        bids_dir=arguments.bids_dir.resolve(),
+        output_dir=output_dir,
+        work_dir=(arguments.work_dir or output_dir / '.work').resolve(),
+        participant_labels=_names(arguments.participant_label, 'sub-'),
+        session_labels=_names(arguments.session_label, 'ses-'),
+        bids_filter_file=arguments.bids_filter_file,
+        contrast=arguments.contrast,
+        segmenters=_names(arguments.segmenters) or DEFAULTS_BY_CONTRAST[arguments.contrast],
+        consensus_methods=_names(arguments.consensus_methods),
+        consensus_threshold=arguments.consensus_threshold,
+        reference=arguments.reference and arguments.reference.resolve(),
+        reference_labels=arguments.reference_labels and tuple(arguments.reference_labels),
+        template=arguments.template,
+        reports=not arguments.no_reports,
+        nprocs=arguments.nprocs or allotted_cpus(),
+        omp_nthreads=arguments.omp_nthreads,
+        mem_gb=arguments.mem_gb or allotted_memory_gb(),
+        plugin_file=arguments.use_plugin,
+    )
+    if arguments.analysis_level == 'participant':
+        _check_inputs(settings)
+    elif settings.participant_labels or settings.session_labels:
+        raise UsageError('the group level takes every scan in the output folder; give no labels')
+    return settings
+
+
+def _names(typed: Iterable[str], prefix: str = '') -> tuple[str, ...]:
+    """Take names as lists in files give them too: with line endings, or joined by commas."""
+    texts = list(typed)
+    names = [
+        name.removeprefix(prefix) for text in texts for name in text.replace(',', ' ').split()
+    ]
+    if texts and not names:
+        raise UsageError(f'an empty name was given: {texts}')
+    return tuple(dict.fromkeys(names))
+
+
+def _check_inputs(settings: Settings) -> None:
+    for folder in (folder for folder in (settings.bids_dir, settings.reference) if folder):
+        if not folder.is_dir():
+            raise MissingInputError(f'{folder} is not a folder')
+        for written in settings.output_dir, settings.work_dir:
+            _check_apart(written, folder, is_dataset=folder == settings.bids_dir)
+    if settings.reference_labels and not settings.reference:
+        raise UsageError('--reference-labels needs --reference DIR')
+    if not settings.template.isalnum():
+        raise UsageError(f'a template is named by letters and digits, not {settings.template!r}')
+    if absent := [name for name in settings.consensus_methods if name not in settings.segmenters]:
+        raise UsageError(f'--consensus-methods names {absent}, which --segmenters does not run')
+
+
+def _check_apart(written: Path, given: Path, *, is_dataset: bool) -> None:
+    set_aside = is_dataset and given / 'derivatives' in written.parents
+    if written.is_relative_to(given) and not set_aside:
+        raise UsageError(
+            f'{written} is inside the input {given}, which is never written to; '
+            'choose a folder outside it, or a new one under BIDS_DIR/derivatives'
+        )

@@ -1,0 +1,1 @@
+"""Turning assessments into the files of the output folder, and back."""

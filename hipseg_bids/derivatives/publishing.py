@@ -1,0 +1,125 @@
+"""Writing everything that belongs to one scan, ending with its record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hipseg_bids import __version__
+from hipseg_bids.dataset import records
+from hipseg_bids.dataset.records import Record
+from hipseg_bids.dataset.sources import Source
+from hipseg_bids.dataset.writing import sidecar_of, write_text
+from hipseg_bids.derivatives.masks import Entry, entry_of, write_result
+from hipseg_bids.imaging.scans import Scan, Unreadable
+from hipseg_bids.labels import MANUAL
+from hipseg_bids.measures.assessment import Assessment
+from hipseg_bids.measures.consensus import MIN_RATERS
+
+
+@dataclass(frozen=True)
+class Publication:
+    """Where one scan's results go, and what is said of how they were made."""
+
+    output_dir: Path
+    source: Source
+    settings: dict[str, Any]
+    descriptions: dict[str, Entry]  # each segmenter's sentence and citations
+    methods_text: str
+    citations: tuple[str, ...]
+    figures: bool
+
+
+def is_published(publication: Publication, assessment: Assessment) -> bool:
+    """Tell whether the output folder already holds exactly this, whole."""
+    record = records.previous_record(publication.output_dir, publication.source)
+    return bool(
+        record
+        and record['Token'] == assessment.token
+        and record['Settings'] == publication.settings
+        and (record['Figures'] or not publication.figures)
+        and all(path.exists() for path in _paths(publication.output_dir, record))
+    )
+
+
+def publish(publication: Publication, scan: Scan | Unreadable, assessment: Assessment) -> None:
+    output_dir, source = publication.output_dir, publication.source
+    previous = records.previous_record(output_dir, source)
+    record = _record(publication, scan, assessment)
+    if isinstance(scan, Scan):
+        _write_files(publication, scan, assessment, record)
+    elif previous and scan.sha256 is None:
+        # The scan is out of reach, not known to have changed, so earlier masks are not removed.
+        record['Held'] = records.last_results(previous)
+    records.write_record(output_dir, source, record)
+    (output_dir / f'{source.participant_id}.html').unlink(missing_ok=True)  # it shows old figures
+    if previous:
+        for outdated in _paths(output_dir, previous) - _paths(output_dir, record):
+            outdated.unlink(missing_ok=True)
+
+
+def _record(publication: Publication, scan: Scan | Unreadable, assessment: Assessment) -> Record:
+    notes = _notes(scan) if isinstance(scan, Scan) else []
+    if assessment.consensus is None:
+        notes.append(f'There is no consensus, because STAPLE needs {MIN_RATERS} raters.')
+    return {
+        'Scan': publication.source.keys,
+        'Source': publication.source.uri,
+        'SHA256': scan.sha256,
+        'AppVersion': __version__,
+        'Settings': publication.settings,
+        'Token': assessment.token,
+        'Headline': assessment.headline,
+        'Raters': list(assessment.raters),
+        'Notes': notes,
+        'Methods': {
+            result.method: entry_of(result, {}) | publication.descriptions.get(result.method, {})
+            for result in assessment.results
+        },
+        'Held': None,
+        'ErrorMaps': {},
+        'Figures': {},
+        'MethodsText': publication.methods_text,
+        'Citations': publication.citations,
+        'Tables': assessment.tables,
+    }
+
+
+def _notes(scan: Scan) -> list[str]:
+    notes = list(scan.notes)
+    if scan.location and scan.location.stripped:
+        notes.append('The scan is skull-stripped, so it has no intracranial volume.')
+    elif scan.location and not scan.location.whole_cranium:
+        notes.append('The scan does not cover the cranium, so it has no intracranial volume.')
+    return notes
+
+
+def _write_files(
+    publication: Publication, scan: Scan, assessment: Assessment, record: Record
+) -> None:
+    output_dir, source = publication.output_dir, publication.source
+    for result in assessment.results:
+        files = write_result(output_dir, source, scan, result, assessment.consensus)
+        record['Methods'][result.method]['Files'] = files
+    # Both imports are slow, and a plain run needs neither.
+    if MANUAL in record['Methods']:
+        from hipseg_bids.derivatives.error_maps import write_error_maps
+
+        template = publication.settings['template']
+        record['ErrorMaps'] = write_error_maps(
+            output_dir, source, scan, assessment.results, template
+        )
+    if publication.figures:
+        from hipseg_bids.reports.overlays import draw_scan
+
+        for name, svg in draw_scan(scan, assessment.results, assessment.headline).items():
+            write_text(output_dir / source.figure(name), svg)
+            record['Figures'][name] = str(source.figure(name))
+
+
+def _paths(output_dir: Path, record: Record) -> set[Path]:
+    """List a record's files with their sidecars, and nothing outside the output folder."""
+    files = {output_dir / name for name in records.listed_files(record)}
+    files = {path for path in files if path.parent.resolve().is_relative_to(output_dir.resolve())}
+    return files | {sidecar_of(path) for path in files if path.suffix == '.gz'}

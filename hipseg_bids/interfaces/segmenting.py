@@ -1,0 +1,104 @@
+"""Steps that read a scan and give one method's result on it."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from nipype.interfaces.base import File, traits
+
+from hipseg_bids.dataset.reference_files import Reference
+from hipseg_bids.dataset.reference_masks import load_reference
+from hipseg_bids.errors import HipsegError
+from hipseg_bids.imaging.patches import most_probable
+from hipseg_bids.imaging.scans import Scan, Unreadable, load_scan
+from hipseg_bids.interfaces.base import Step, StepInputSpec, load
+from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, MANUAL, OK, UNTRACED
+from hipseg_bids.measures.results import Result, Segmentation
+from hipseg_bids.segmenters import get_segmenter
+
+LOGGER = logging.getLogger(__name__)
+
+
+class _LocateInputSpec(StepInputSpec):
+    path = traits.Instance(Path, mandatory=True, desc='the scan, which need not be readable')
+    stamp = traits.Str(desc='the state of that file')
+
+
+class Locate(Step):
+    """Read a scan, find the head, and cut the box round each hippocampus."""
+
+    input_spec = _LocateInputSpec
+
+    def compute(self) -> Scan | Unreadable:
+        return load_scan(self.inputs.path, self.inputs.num_threads)
+
+    def failed(self, value: Scan | Unreadable) -> bool:
+        return isinstance(value, Unreadable)
+
+
+class _MethodInputSpec(StepInputSpec):
+    scan_file = File(exists=True, mandatory=True)
+
+
+class _MethodStep(Step):
+    """Gives a result whatever happens, so that one method's failure costs only its own rows."""
+
+    def label(self, scan: Scan) -> Segmentation:
+        raise NotImplementedError
+
+    def wrap(self, outcome: Segmentation | str) -> Result:
+        raise NotImplementedError
+
+    def compute(self) -> Result:
+        scan = load(self.inputs.scan_file)
+        try:
+            return self.wrap(self.label(scan) if isinstance(scan, Scan) else scan.problem)
+        except HipsegError as error:
+            return self.wrap(str(error))
+        except Exception as error:
+            LOGGER.exception('A method broke on %s', scan.path.name)
+            return self.wrap(f'internal error: {error!r}')
+
+    def failed(self, value: Result) -> bool:
+        return value.segmentation is None
+
+
+class _SegmentInputSpec(_MethodInputSpec):
+    method = traits.Str(mandatory=True, hash_files=False)
+    version = traits.Str(mandatory=True)
+
+
+class Segment(_MethodStep):
+    """Run one segmenter."""
+
+    input_spec = _SegmentInputSpec
+
+    def label(self, scan: Scan) -> Segmentation:
+        return get_segmenter(self.inputs.method).segment(scan, self.inputs.num_threads)
+
+    def wrap(self, outcome: Segmentation | str) -> Result:
+        return get_segmenter(self.inputs.method).result(outcome)
+
+
+class _LoadReferenceInputSpec(_MethodInputSpec):
+    reference = traits.Instance(Reference, mandatory=True)
+    stamp = traits.Str(desc='the state of its files')
+
+
+class LoadReference(_MethodStep):
+    """Bring manual labels to the scan's grid and our label values."""
+
+    input_spec = _LoadReferenceInputSpec
+
+    def label(self, scan: Scan) -> Segmentation:
+        return Segmentation(most_probable(load_reference(self.inputs.reference, scan)))
+
+    def wrap(self, outcome: Segmentation | str) -> Result:
+        if isinstance(outcome, str):
+            return Result.of(MANUAL, 'n/a', outcome, (HIPPOCAMPUS,))
+        traced = all(LABELS[hemi, AMYGDALA] in outcome.labels.data for hemi in HEMIS)
+        result = Result.of(MANUAL, 'n/a', outcome, (HIPPOCAMPUS, AMYGDALA)[: 1 + traced])
+        status = {hemi: OK if text == OK else UNTRACED for hemi, text in result.status.items()}
+        return replace(result, status=status)

@@ -1,0 +1,1 @@
+"""Figures and pages. Each page is one file that needs no network."""

@@ -1,0 +1,141 @@
+"""One scan's figures: the whole head, each method's outline, and where the methods disagree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from hipseg_bids.imaging.boxes import Box
+from hipseg_bids.imaging.grids import Grid
+from hipseg_bids.imaging.patches import Patch
+from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.labels import AMYGDALA, CONSENSUS, HEMIS, HIPPOCAMPUS, MANUAL, SIDE_NAMES
+from hipseg_bids.measures.results import Result
+from hipseg_bids.reports import svg
+from hipseg_bids.reports.palette import colour
+
+OUTLINE_MM = 0.5
+ROW_HEIGHT, FIGURE_WIDTH, GAP = 54, 208, 2
+MINORITY, MAJORITY = (60, 140, 255, 170), (255, 70, 60, 170)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A plane of one side's box, with a finer grid for drawing masks on it."""
+
+    hemi: str
+    title: str
+    ends: str  # the letters for its left and right edges
+    image: np.ndarray
+    grid: Grid
+
+    def shares(self, mask: Patch, scan: Scan) -> np.ndarray:
+        if not mask.data.size:
+            return np.zeros(self.grid.shape[:2], np.float32)
+        return mask.as_volume(scan.grid).sample(self.grid)[..., 0]
+
+
+def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str, str]:
+    """Give the figures that this scan allows, as SVG by name."""
+    main = next(result for result in results if result.method == headline)
+    figures = {'head': _head(scan, main)}
+    if not scan.boxes:
+        return figures
+    rows = [list(_panels(scan, main, hemi)) for hemi in HEMIS]
+    raters = [
+        each for each in results if each.segmentation and each.method not in (CONSENSUS, MANUAL)
+    ]
+    figures['outlines'] = _figure(
+        "Each method's outline", scan, rows, lambda panel: _outlines(panel, scan, results, main)
+    )
+    if len(raters) > 1:
+        figures['disagreement'] = _figure(
+            'Where the methods disagree', scan, rows, lambda panel: _votes(panel, scan, raters)
+        )
+    return figures
+
+
+def _panels(scan: Scan, main: Result, hemi: str) -> Iterator[Panel]:
+    box, mask = scan.boxes[hemi], main.mask((hemi, HIPPOCAMPUS))
+    limit = np.array(box.data.shape) - 1
+    centre = limit / 2
+    if mask.count:
+        centre = apply_affine(
+            np.linalg.inv(box.affine), mask.as_volume(scan.grid).centre_of_mass()
+        )
+    x, y, z = np.clip(np.round(centre), 0, limit)
+    eye, side = np.eye(3), SIDE_NAMES[hemi].title()
+    # The right box is mirrored, so its coronal plane is turned back.
+    start, across = (0, eye[0]) if hemi == 'L' else (limit[0], -eye[0])
+    yield _cut(box, hemi, f'{side}, sagittal', 'PA', (x, 0, 0), eye[1], eye[2])
+    yield _cut(box, hemi, 'coronal', 'LR', (start, y, 0), across, eye[2])
+    yield _cut(box, hemi, 'axial, medial at the top', 'PA', (0, 0, z), eye[1], eye[0])
+
+
+def _cut(
+    box: Box, hemi: str, title: str, ends: str, corner: tuple, right: np.ndarray, up: np.ndarray
+) -> Panel:
+    shape = (int(abs(right) @ box.data.shape), int(abs(up) @ box.data.shape), 1)
+    axes = np.vstack([np.column_stack([right, up, np.cross(right, up), corner]), [0, 0, 0, 1]])
+    plane = Grid(shape, box.affine @ axes)
+    finer = np.diag([OUTLINE_MM, OUTLINE_MM, 1, 1])
+    finer[:2, 3] = (OUTLINE_MM - 1) / 2
+    fine_shape = (round(shape[0] / OUTLINE_MM), round(shape[1] / OUTLINE_MM), 1)
+    return Panel(
+        hemi, title, ends, box.sample(plane)[..., 0], Grid(fine_shape, plane.affine @ finer)
+    )
+
+
+def _figure(
+    title: str, scan: Scan, rows: list[list[Panel]], overlay: Callable[[Panel], Iterator[str]]
+) -> str:
+    groups = []
+    for index, panels in enumerate(rows):
+        low, high = np.percentile(scan.boxes[panels[0].hemi].data[::2, ::2, ::2], [1, 99])
+        left = 0
+        for panel in panels:
+            width, height = panel.image.shape
+            labels = [svg.text(1, 3.5, panel.title, 2.8), *_ends(panel.ends, width, height, 2.8)]
+            elements = [svg.grey(panel.image, low, high), *overlay(panel), *labels]
+            groups.append(svg.group(left, (index + 0.5) * ROW_HEIGHT - height / 2, elements))
+            left += width + GAP
+    return svg.document(FIGURE_WIDTH, len(rows) * ROW_HEIGHT, title, groups)
+
+
+def _ends(letters: str, width: float, height: float, size: float) -> list[str]:
+    return [
+        svg.text(1, height - size / 2, letters[0], size),
+        svg.text(width - 1, height - size / 2, letters[1], size, 'end'),
+    ]
+
+
+def _outlines(panel: Panel, scan: Scan, results: Sequence[Result], main: Result) -> Iterator[str]:
+    for result in sorted(results, key=lambda each: each is main):
+        for structure, width in (AMYGDALA, 0.14), (HIPPOCAMPUS, 0.3):
+            shares = panel.shares(result.mask((panel.hemi, structure)), scan)
+            name = f'method-{result.method} {structure}'
+            yield svg.outline(shares, OUTLINE_MM, colour(result.method), name, width)
+
+
+def _votes(panel: Panel, scan: Scan, raters: Sequence[Result]) -> Iterator[str]:
+    masks = [rater.mask((panel.hemi, HIPPOCAMPUS)) for rater in raters]
+    share = np.mean([panel.shares(mask, scan) > 0.5 for mask in masks], axis=0)[..., None]
+    disputed = (share > 0) & (share < 1)
+    yield svg.tint(np.where(share > 0.5, MAJORITY, MINORITY) * disputed, OUTLINE_MM)
+
+
+def _head(scan: Scan, main: Result) -> str:
+    values = np.concatenate([plane.data[np.isfinite(plane.data)] for plane in scan.preview])
+    low, high = np.percentile(values, [1, 99.5]) if values.size else (0, 1)
+    groups, size = [], max(scan.preview[0].data.shape)
+    for index, (plane, ends) in enumerate(zip(scan.preview, ('PA', 'LR', 'LR'), strict=True)):
+        elements = [svg.grey(plane.data.squeeze(), low, high, zoom=2), *_ends(ends, size, size, 6)]
+        for mask in (main.mask((hemi, HIPPOCAMPUS)) for hemi in HEMIS):
+            if mask.count:
+                shares = mask.as_volume(scan.grid).sample(plane.grid).squeeze()
+                elements.append(svg.outline(shares, 1, colour(main.method), 'headline', 0.5))
+        groups.append(svg.group(index * size, 0, elements))
+    return svg.document(3 * size, size, 'The whole head', groups)

@@ -1,0 +1,1 @@
+"""The nipype graphs, and what runs them."""

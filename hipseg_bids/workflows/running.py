@@ -1,0 +1,116 @@
+"""Running the participant level's graphs, so that every scan ends with a record."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import yaml
+from nipype.pipeline import plugins
+
+from hipseg_bids.dataset.reference_files import Reference
+from hipseg_bids.dataset.sources import Source
+from hipseg_bids.derivatives.publishing import Publication, publish
+from hipseg_bids.errors import UsageError
+from hipseg_bids.imaging.scans import Unreadable
+from hipseg_bids.measures.assessment import assess
+from hipseg_bids.segmenters import get_segmenter
+from hipseg_bids.settings import Settings
+from hipseg_bids.workflows.base import init_hipseg_wf
+from hipseg_bids.workflows.plugin import PoolPlugin
+
+LOGGER = logging.getLogger(__name__)
+MAX_THREADS = 8
+SUBJECTS_PER_PROCESSOR = 25  # in one graph, since nipype's costs grow faster than a graph does
+
+
+def run_scans(
+    sources: Sequence[Source],
+    references: Mapping[Source, Reference],
+    settings: Settings,
+    on_done: Callable[[Source], None],
+) -> bool:
+    """Process every scan, calling ``on_done`` once its record is written.
+
+    Returns whether every node ran without breaking.
+    """
+    shared = min(max(settings.nprocs // len(sources), 1), MAX_THREADS)
+    threads = min(settings.omp_nthreads or shared, settings.nprocs)
+    subjects = [list(scans) for _, scans in groupby(sources, lambda each: each.participant_id)]
+    size, unbroken = SUBJECTS_PER_PROCESSOR * settings.nprocs, True
+    for start in range(0, len(subjects), size):
+        workflow = init_hipseg_wf(
+            subjects=subjects[start : start + size],
+            references=references,
+            settings=settings,
+            threads=threads,
+        )
+        unbroken &= _run(workflow, settings, on_done)
+    return unbroken
+
+
+def _run(workflow: Any, settings: Settings, on_done: Callable[[Source], None]) -> bool:
+    unfinished = {
+        node.inputs.publication.source: node.inputs.publication
+        for node in workflow._get_all_nodes()
+        if node.name == 'ds_results'
+    }
+    causes: dict[str, str] = {}
+
+    def follow(node: Any, status: str) -> None:
+        if status == 'exception':
+            cause = causes[node.fullname] = getattr(node, 'error', 'see the logs folder')
+            LOGGER.error('%s broke: %s', node.fullname, cause)
+        elif status == 'end' and node.name == 'ds_results':
+            on_done(unfinished.pop(node.inputs.publication.source).source)
+
+    try:
+        workflow.run(_plugin(settings, follow))
+    except RuntimeError:
+        if not causes:  # nipype's own plugins raise at the end for nodes already reported
+            raise
+    for source, publication in unfinished.items():
+        own = (cause for name, cause in causes.items() if f'.{source.stem}_wf.' in name)
+        _record_breakage(publication, f'processing stopped: {next(own, "see the logs")}', settings)
+        on_done(source)
+    return not causes
+
+
+def _record_breakage(publication: Publication, cause: str, settings: Settings) -> None:
+    results = [get_segmenter(name).result(cause) for name in settings.segmenters]
+    assessment = assess(
+        None,
+        results,
+        settings.segmenters,
+        settings.consensus_methods,
+        settings.consensus_threshold,
+    )
+    publish(publication, Unreadable(cause), assessment)
+    if settings.reports:
+        from hipseg_bids.reports.subject import write_subject_page  # --no-reports skips jinja2
+
+        write_subject_page(settings.output_dir, publication.source.participant_id)
+
+
+def _plugin(settings: Settings, callback: Callable[[Any, str], None]) -> Any:
+    plugin, arguments = PoolPlugin, {'n_procs': settings.nprocs, 'memory_gb': settings.mem_gb}
+    if settings.plugin_file:
+        plugin, given = read_plugin_file(settings.plugin_file)
+        arguments |= {'raise_insufficient': False} | given
+    return plugin(plugin_args=arguments | {'status_callback': callback})
+
+
+def read_plugin_file(path: Path) -> tuple[Any, dict[str, Any]]:
+    """Read fMRIPrep's form of file: YAML with ``plugin`` and, if any, ``plugin_args``."""
+    try:
+        content = yaml.safe_load(path.read_bytes())
+        name, arguments = str(content['plugin']), dict(content.get('plugin_args') or {})
+    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+        raise UsageError(f'{path} must be YAML with a line such as "plugin: SLURM"') from error
+    # The Graph plugins return once jobs are submitted, so no outcome could be reported.
+    if name.endswith('Graph') or not hasattr(plugins, f'{name}Plugin'):
+        raise UsageError(f'{name!r} is not a nipype plugin that waits for its jobs, as SLURM does')
+    return getattr(plugins, f'{name}Plugin'), arguments
