@@ -1,0 +1,71 @@
+"""What the benchmarks share: their arguments, running the app, and the labelled scans."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nb
+import numpy as np
+import pandas as pd
+
+from hipseg_bids.imaging.grids import Volume
+
+APP = [sys.executable, '-m', 'hipseg_bids']
+HIPNET_ALONE = ['--segmenters', 'hipnet', '--no-reports']
+MANUAL_HIPPOCAMPUS = {'L': 48, 'R': 47}
+MANUAL_VENTRICLES = (51, 52)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    name: str
+    image: Volume
+    labels: np.ndarray
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument('data_dir', type=Path, help='the data; see docs/benchmarks.md')
+    return result
+
+
+def run_both_levels(bids_dir: Path, output_dir: Path, *flags: str | Path) -> None:
+    """Run the app; scans that fail are left to show in its tables."""
+    subprocess.run([*APP, bids_dir, output_dir, 'participant', *flags], capture_output=True)
+    group = [*APP, bids_dir, output_dir, 'group', '--no-reports']
+    subprocess.run(group, capture_output=True, check=True)
+
+
+def table(output_dir: Path, name: str) -> pd.DataFrame:
+    return pd.read_csv(output_dir / 'group' / f'{name}.tsv', sep='\t', na_values='n/a')
+
+
+def load(path: Path) -> Volume:
+    image = nb.load(path)
+    return Volume(np.asanyarray(image.dataobj), image.affine)
+
+
+def save_scan(bids_dir: Path, label: str, scan: Volume, suffix: str = 'T1w') -> Path:
+    path = bids_dir / f'sub-{label}' / 'anat' / f'sub-{label}_{suffix}.nii.gz'
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nb.save(nb.Nifti1Image(scan.data, scan.affine), path)
+    return path
+
+
+def oasis(data_dir: Path, people: int | None = None) -> Iterator[Labelled]:
+    """Give every scan, or the first scan of so many ``people``."""
+    root = data_dir / 'oasis'
+    for path in sorted(root.glob(f'sub-*/ses-{1 if people else "*"}/anat/*_T1w.nii.gz'))[:people]:
+        relative = str(path.relative_to(root)).replace('_T1w', '_dseg')
+        labels = load(root / 'derivatives' / 'manual' / relative).data
+        name = path.name.removeprefix('sub-').removesuffix('_T1w.nii.gz').replace('_ses-', 's')
+        yield Labelled(name, load(path), labels)
+
+
+def dice(one: np.ndarray, other: np.ndarray) -> float:
+    return 2 * np.count_nonzero(one & other) / (np.count_nonzero(one) + np.count_nonzero(other))

@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from hipseg_bids.demo import simulate_brain, write_demo
+from hipseg_bids.imaging.scans import load_scan
+from tests.helpers import run_app, save
+
+os.environ['NIPYPE_NO_ET'] = os.environ['NO_ET'] = '1'
+settings.register_profile(
+    'seeded', derandomize=True, deadline=None, database=None, max_examples=40
+)
+settings.load_profile('seeded')
+
+
+@pytest.fixture(scope='session')
+def data_dir():
+    default = Path(__file__).parents[2] / 'shared' / 'data'
+    folder = Path(os.environ.get('HIPSEG_TEST_DATA', default))
+    if not folder.is_dir():
+        pytest.skip(f'there are no real scans in {folder}; set HIPSEG_TEST_DATA')
+    return folder
+
+
+@pytest.fixture(scope='session')
+def brain():
+    return simulate_brain(0)
+
+
+@pytest.fixture(scope='session')
+def scan(brain, tmp_path_factory):
+    return load_scan(save(tmp_path_factory.mktemp('scan') / 'brain.nii', brain))
+
+
+@pytest.fixture(scope='session')
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('demo') / 'données brutes'
+    write_demo(folder)
+    return folder
+
+
+@pytest.fixture(scope='session')
+def demo_out(demo):
+    """The default run of both levels on the demo; tests must not change it."""
+    output_dir = demo.parent / 'my <results> & more'
+    run_app(demo, output_dir, 'participant')
+    run_app(demo, output_dir, 'group')
+    return output_dir
+
+
+@pytest.fixture
+def one_scan(brain, tmp_path):
+    save(tmp_path / 'bids/sub-01/anat/sub-01_T1w.nii', brain)
+    return tmp_path / 'bids'

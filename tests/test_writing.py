@@ -1,0 +1,44 @@
+import nibabel as nb
+import numpy as np
+import pytest
+
+from hipseg_bids.dataset.writing import image_like, whole_file, write_image, write_tsv
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def write_half():
+        with whole_file(tmp_path / 'a.tsv') as stream:
+            stream.write(b'half')
+            raise OSError('disk full')
+
+    (tmp_path / 'a.tsv').write_text('old')
+    with pytest.raises(OSError, match='disk full'):
+        write_half()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {'a.tsv': 'old'}
+
+
+def test_text_stays_text_in_a_table(tmp_path):
+    row = {'a': '=1+1', 'b': 'two\tcells\nand a row', 'c': -1.5, 'd': float('nan')}
+    write_tsv(tmp_path / 'a.tsv', 'abcde', [row])
+    cells = (tmp_path / 'a.tsv').read_text().splitlines()[1].split('\t')
+    assert cells == ["'=1+1", 'two cells and a row', '-1.5', 'n/a', 'n/a']
+
+
+@pytest.mark.parametrize('kind', [nb.Nifti1Image, nb.Nifti2Image])
+def test_labels_keep_both_forms_but_no_scaling_or_free_text(tmp_path, kind):
+    scan = kind(np.zeros((4, 5, 6, 1), 'f4'), np.diag([1.0, 2, 3, 1]))
+    scan.set_qform(np.diag([1.0, 2, 3, 1]) + np.eye(4, k=3), 1)
+    scan.header.set_slope_inter(0.3, 7)
+    scan.header['descrip'] = b'a name'
+    scan.header.extensions.append(nb.nifti1.Nifti1Extension('comment', b'a birthday'))
+    labels = np.full((4, 5, 6), 17, 'u1')
+    write_image(tmp_path / 'a.nii.gz', image_like(labels, scan.header), {})
+    written = nb.load(tmp_path / 'a.nii.gz')
+    assert type(written) is kind
+    assert np.asanyarray(written.dataobj).dtype == np.uint8
+    assert np.array_equal(written.dataobj, labels)
+    for form in 'get_qform', 'get_sform':
+        ours, theirs = (getattr(each.header, form)(coded=True) for each in (written, scan))
+        assert np.array_equal(ours[0], theirs[0])
+        assert ours[1] == theirs[1]
+    assert (written.header['descrip'], len(written.header.extensions)) == (b'', 0)
