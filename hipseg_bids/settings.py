@@ -20,6 +20,9 @@ class Settings:
     bids_filter_file: Path | None = None
     contrast: str = 'T1w'
     segmenters: tuple[str, ...] = DEFAULT_SEGMENTERS
+    segmenter_config: Path | None = None
+    derivatives: tuple[tuple[str, Path], ...] = ()
+    exclude_from_scoring: tuple[str, ...] = ()
     consensus_methods: tuple[str, ...] = ()  # empty means every segmenter
     consensus_threshold: float = DEFAULT_THRESHOLD
     reference: Path | None = None

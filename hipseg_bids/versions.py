@@ -38,3 +38,9 @@ def package_digest() -> str:
 def environment() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in LIBRARIES}
     return {'hipseg_bids': __version__, 'python': platform.python_version(), **libraries}
+
+
+def stamp(*paths: Path) -> str:
+    """Summarise files so that any change shows, even one that keeps size and date."""
+    states = (path.stat() for path in paths if path.exists())
+    return ' '.join(f'{each.st_size}:{each.st_mtime_ns}:{each.st_ctime_ns}' for each in states)

@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from hipseg_bids.demo import simulate_brain, write_demo
 from hipseg_bids.imaging.scans import load_scan
+from hipseg_bids.launch.config import read_config
+from tests import tools
 from tests.helpers import run_app, save
 
 os.environ['NIPYPE_NO_ET'] = os.environ['NO_ET'] = '1'
@@ -54,3 +56,16 @@ def demo_out(demo):
 def one_scan(brain, tmp_path):
     save(tmp_path / 'bids/sub-01/anat/sub-01_T1w.nii', brain)
     return tmp_path / 'bids'
+
+
+@pytest.fixture(scope='session')
+def stand_ins(tmp_path_factory):
+    """The configuration file and the environment in which every published tool is played."""
+    return tools.install(tmp_path_factory.mktemp('tools'))
+
+
+@pytest.fixture
+def configs(stand_ins, monkeypatch):
+    for name, value in stand_ins[1].items():
+        monkeypatch.setenv(name, value)
+    return read_config(stand_ins[0])

@@ -106,3 +106,11 @@ def test_a_link_without_content_suggests_datalad(tmp_path):
     (tmp_path / 'a.nii').symlink_to(tmp_path / 'annex')
     with pytest.raises(DataError, match='datalad get'):
         read_scan(tmp_path / 'a.nii')
+
+
+@pytest.mark.parametrize('length', [0, 50, 5000])
+def test_a_freesurfer_volume_that_is_cut_short_is_refused(tmp_path, length):
+    content = nb.MGHImage(DATA.astype('i4'), AFFINE).to_bytes()
+    (tmp_path / 'a.mgz').write_bytes(gzip.compress(content[:length]))
+    with pytest.raises(DataError, match='cannot read'):
+        read_labels(tmp_path / 'a.mgz')

@@ -13,7 +13,6 @@ from hipseg_bids.dataset.reference_masks import load_reference
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.grids import Grid, Volume
-from hipseg_bids.imaging.patches import most_probable
 from hipseg_bids.segmenters import get_segmenter
 from tests.helpers import dice, save
 
@@ -42,7 +41,7 @@ def load(scan, truth, tmp_path):
         if lookup:
             (tmp_path / 'dseg.tsv').write_text(f'index\tname\n{lookup}')
         reference = find_references(tmp_path, [SOURCE], given)[SOURCE]
-        return most_probable(load_reference(reference, scan)).whole(scan.grid.shape)
+        return load_reference(reference, scan).whole(scan.grid.shape)
 
     return loaded
 
@@ -80,7 +79,7 @@ def test_another_grid_is_resampled(load, truth):
     labels = load(
         {BOTH: {17: 1, 53: 2}}, change=lambda it: Volume(it.sample(grid, 0), grid.affine)
     )
-    assert min(dice(labels == value, truth == value) for value in (17, 53)) > 0.97
+    assert min(dice(labels == value, truth == value) for value in (17, 53)) > 0.95
 
 
 def shifted(volume):

@@ -12,7 +12,7 @@ from hipseg_bids.errors import DataError, UsageError
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, LABELS, OK
-from hipseg_bids.segmenters import get_segmenter, segmenter_names
+from hipseg_bids.segmenters import builtin, get_segmenter, module_names
 from tests.helpers import dice, save
 
 GRIDS = {
@@ -26,7 +26,7 @@ GRIDS = {
 }
 
 
-@pytest.fixture(params=segmenter_names())
+@pytest.fixture(params=module_names(builtin))
 def segmenter(request):
     return get_segmenter(request.param)
 

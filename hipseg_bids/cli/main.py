@@ -25,10 +25,15 @@ ENVIRONMENT = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    arguments = build_parser(listing='--list-segmenters' in words).parse_args(words)
     os.environ.update(ENVIRONMENT)
     _log_to_stderr()
     try:
+        if arguments.list_segmenters:
+            from hipseg_bids.cli.listing import list_segmenters
+
+            return list_segmenters(arguments.segmenter_config)
         settings = resolve_settings(arguments)
         # Collecting garbage during imports, in each worker and at exit finds none, slowly.
         gc.disable()

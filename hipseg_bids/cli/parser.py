@@ -12,20 +12,32 @@ from hipseg_bids import __version__
 from hipseg_bids.settings import DEFAULT_SEGMENTERS, DEFAULT_TEMPLATE, DEFAULT_THRESHOLD
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(*, listing: bool = False) -> argparse.ArgumentParser:
+    """Make the parser; when only ``listing`` the segmenters, it needs no folders or level."""
+    needed: dict[str, Any] = {'nargs': '?'} if listing else {}
     parser = argparse.ArgumentParser(
         prog='hipseg-bids',
         description='Segment the hippocampus with several methods, fuse them, and say how far '
         'each result can be trusted. Run the participant level, then the group level.',
     )
-    parser.add_argument('bids_dir', type=Path, help='the BIDS data set, which is only read')
-    parser.add_argument('output_dir', type=Path, help='the folder for derivatives and reports')
+    parser.add_argument(
+        'bids_dir', **needed, type=Path, help='the BIDS data set, which is only read'
+    )
+    parser.add_argument(
+        'output_dir', **needed, type=Path, help='the folder for derivatives and reports'
+    )
     parser.add_argument(
         'analysis_level',
+        **needed,
         choices=('participant', 'group'),
         help='participant segments each scan; group makes tables and a report from output_dir',
     )
     parser.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
+    parser.add_argument(
+        '--list-segmenters',
+        action='store_true',
+        help='show each method and whether it can run here',
+    )
     _add_selection(_section(parser, 'choosing scans'))
     _add_methods(_section(parser, 'methods'))
     _add_evaluation(_section(parser, 'evaluation and reports'))
@@ -63,12 +75,23 @@ def _add_selection(add: Callable[..., None]) -> None:
         '--contrast',
         choices=('T1w', 'T2w'),
         default='T1w',
-        help='which scans to segment (default: T1w); only synth takes T2w',
+        help='which scans to segment (default: T1w); of the built-in methods only synth takes T2w',
     )
 
 
 def _add_methods(add: Callable[..., None]) -> None:
     add('--segmenters', **_list_of('NAME'), help=f'default: {" ".join(DEFAULT_SEGMENTERS)}')
+    add(
+        '--segmenter-config',
+        type=Path,
+        metavar='FILE',
+        help='TOML that says where and how outside tools run, or defines new ones',
+    )
+    add(
+        '--derivatives',
+        **_list_of('NAME=DIR'),
+        help="results made elsewhere, in a tool's own layout or as BIDS, as further methods",
+    )
     add(
         '--consensus-methods',
         **_list_of('NAME'),
@@ -91,6 +114,12 @@ def _add_evaluation(add: Callable[..., None]) -> None:
         type=_between(int, 0),
         metavar=('LEFT', 'RIGHT'),
         help="the hippocampus's values in the manual labels (default: from DIR/dseg.tsv)",
+    )
+    add(
+        '--exclude-from-scoring',
+        **_list_of('NAME'),
+        help='keep these methods, or those trained on these data sets, out of the '
+        'consensus and the scores against manual labels',
     )
     add(
         '--template',

@@ -10,14 +10,11 @@ from dataclasses import asdict
 from hipseg_bids.cli.progress import Progress
 from hipseg_bids.dataset.description import check_output_dir, write_description
 from hipseg_bids.dataset.finding import find_sources
-from hipseg_bids.dataset.reference_files import Reference, find_references
-from hipseg_bids.dataset.sources import Source
 from hipseg_bids.dataset.writing import write_json
-from hipseg_bids.errors import UsageError
 from hipseg_bids.imaging.templates import template_path
-from hipseg_bids.segmenters import get_segmenter
 from hipseg_bids.settings import Settings
 from hipseg_bids.versions import environment
+from hipseg_bids.workflows.plan import Plan, make_plan
 from hipseg_bids.workflows.running import read_plugin_file, run_scans
 
 LOGGER = logging.getLogger(__name__)
@@ -26,38 +23,36 @@ LOGGER = logging.getLogger(__name__)
 def run(settings: Settings) -> int:
     _check(settings)
     sources = find_sources(settings)
-    references = _references(sources, settings)
+    plan = make_plan(settings, sources)
     write_description(settings.output_dir, settings.bids_dir)
     name = f'{time.strftime("%Y%m%d-%H%M%S")}-{secrets.token_hex(3)}_settings.json'
     log = {'Settings': asdict(settings), 'Versions': environment()}
     write_json(settings.output_dir / 'logs' / name, log)
 
-    LOGGER.info(
-        'Segmenting %d %s with %s (processors: %d, memory: %.1f GiB).',
-        *(len(sources), settings.contrast, ', '.join(settings.segmenters)),
-        *(settings.nprocs, settings.mem_gb),
-    )
+    _announce(plan, len(sources))
     for library in 'nipype.workflow', 'nipype.interface', 'nipype.utils':
         logging.getLogger(library).setLevel(logging.CRITICAL)  # breakages go to crash files
     progress = Progress(len(sources), settings)
-    unbroken = run_scans(sources, references, settings, progress.scan_done)
+    unbroken = run_scans(sources, plan, progress.scan_done)
     print(progress.summary())
     return 0 if unbroken and not progress.failed else 1
 
 
 def _check(settings: Settings) -> None:
-    for segmenter in map(get_segmenter, settings.segmenters):
-        if settings.contrast not in segmenter.contrasts:
-            raise UsageError(f'{segmenter.name} does not take {settings.contrast} scans')
     template_path(settings.template)
     check_output_dir(settings.output_dir, settings.bids_dir)
     if settings.plugin_file:
         read_plugin_file(settings.plugin_file)
 
 
-def _references(sources: list[Source], settings: Settings) -> dict[Source, Reference]:
-    if settings.reference is None:
-        return {}
-    references = find_references(settings.reference, sources, settings.reference_labels)
-    LOGGER.info('Manual labels were found for %d of %d scans.', len(references), len(sources))
-    return references
+def _announce(plan: Plan, scans: int) -> None:
+    settings = plan.settings
+    LOGGER.info(
+        'Segmenting %d %s with %s (processors: %d, memory: %.1f GiB).',
+        *(scans, settings.contrast, ', '.join(plan.methods), settings.nprocs, settings.mem_gb),
+    )
+    if settings.reference:
+        LOGGER.info('Manual labels were found for %d of them.', len(plan.references))
+    for name, method in (plan.prerequisites | plan.methods).items():
+        if method.mem_gb > settings.mem_gb:
+            LOGGER.warning('%s needs about %g GiB, and may be killed.', name, method.mem_gb)

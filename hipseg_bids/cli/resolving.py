@@ -24,6 +24,9 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         bids_filter_file=arguments.bids_filter_file,
         contrast=arguments.contrast,
         segmenters=_names(arguments.segmenters) or DEFAULTS_BY_CONTRAST[arguments.contrast],
+        segmenter_config=arguments.segmenter_config,
+        derivatives=tuple(map(_named_folder, arguments.derivatives)),
+        exclude_from_scoring=_names(arguments.exclude_from_scoring),
         consensus_methods=_names(arguments.consensus_methods),
         consensus_threshold=arguments.consensus_threshold,
         reference=arguments.reference and arguments.reference.resolve(),
@@ -53,8 +56,23 @@ def _names(typed: Iterable[str], prefix: str = '') -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def _named_folder(text: str) -> tuple[str, Path]:
+    name, _, folder = text.partition('=')
+    if not folder:
+        raise UsageError(
+            f'--derivatives takes NAME=DIR, such as freesurfer=subjects, not {text!r}'
+        )
+    return name, Path(folder).expanduser().resolve()
+
+
 def _check_inputs(settings: Settings) -> None:
-    for folder in (folder for folder in (settings.bids_dir, settings.reference) if folder):
+    imported = dict(settings.derivatives)
+    methods = [*settings.segmenters, *(name for name, _ in settings.derivatives)]
+    if twice := [
+        name for name in imported if methods.count(name) > 1 or name in DEFAULT_SEGMENTERS
+    ]:
+        raise UsageError(f'{twice[0]} would name two methods; give --derivatives another NAME')
+    for folder in filter(None, (settings.bids_dir, settings.reference, *imported.values())):
         if not folder.is_dir():
             raise MissingInputError(f'{folder} is not a folder')
         for written in settings.output_dir, settings.work_dir:
@@ -63,8 +81,8 @@ def _check_inputs(settings: Settings) -> None:
         raise UsageError('--reference-labels needs --reference DIR')
     if not settings.template.isalnum():
         raise UsageError(f'a template is named by letters and digits, not {settings.template!r}')
-    if absent := [name for name in settings.consensus_methods if name not in settings.segmenters]:
-        raise UsageError(f'--consensus-methods names {absent}, which --segmenters does not run')
+    if absent := [name for name in settings.consensus_methods if name not in methods]:
+        raise UsageError(f'--consensus-methods names {absent}, which this command does not run')
 
 
 def _check_apart(written: Path, given: Path, *, is_dataset: bool) -> None:

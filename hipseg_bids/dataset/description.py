@@ -70,7 +70,10 @@ def write_parts_lookup(
 
 def _write_lookup(path: Path, labels: Mapping[Region, int]) -> None:
     rows = [
-        {'index': value, 'name': f'{SIDE_NAMES[hemi].title()}-{structure.title()}'}
+        {
+            'index': value,
+            'name': f'{SIDE_NAMES[hemi].title()}-{structure[0].upper()}{structure[1:]}',
+        }
         for (hemi, structure), value in sorted(labels.items(), key=lambda item: item[1])
     ]
     write_tsv(path, ('index', 'name'), rows)

@@ -15,13 +15,13 @@ from hipseg_bids.dataset.label_tables import (
     structure_named,
     words,
 )
+from hipseg_bids.dataset.matching import SCAN_ENTITY, Matcher
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 
 IMAGE = re.compile(r'[^.].*\.(nii|nii\.gz|mgz)', re.IGNORECASE)
 NOT_LABELS = re.compile(r'_(T1w|T2w|FLAIR|probseg)\.|desc-parts|lesion', re.IGNORECASE)
-SCAN_ENTITY = re.compile(r'(?<![a-z0-9])(sub|ses|acq|ce|rec|run|echo)-([a-z0-9]+)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,16 @@ def find_references(
 ) -> dict[Source, Reference]:
     """Find the labels of those scans that have any, refusing what is ambiguous."""
     values = _label_values(root, given)
-    by_subject = defaultdict(list)
-    for source in sources:
-        by_subject[source.entities['sub'].lower()].append(source)
-    candidates = defaultdict(list)
+    matcher, candidates = Matcher(sources), defaultdict(list)
     for path in sorted(root.rglob('*')):
         if IMAGE.fullmatch(path.name) and not NOT_LABELS.search(path.name):
-            for source in _traced_scan(path.relative_to(root), by_subject):
+            scans = matcher.scans_for(path.relative_to(root))
+            if len(scans) > 1:
+                raise DataError(
+                    f'{path} could trace {" or ".join(scan.name for scan in scans)}; '
+                    'name it after one of them'
+                )
+            for source in scans:
                 candidates[source].append(path)
     if not candidates:
         raise MissingInputError(
@@ -70,43 +73,6 @@ def _label_values(root: Path, given: tuple[int, int] | None) -> LabelValues:
     elif table.exists() and HIPPOCAMPUS not in {structure for _, structure in values}:
         raise DataError(f'{table} names no hippocampus; give --reference-labels LEFT RIGHT')
     return values
-
-
-def _traced_scan(path: Path, by_subject: dict[str, list[Source]]) -> list[Source]:
-    """Give the one scan that ``path`` names, if any."""
-    stated = {key.lower(): value.lower() for key, value in SCAN_ENTITY.findall(str(path))}
-    loose = re.split(r'[^a-z0-9]+', SCAN_ENTITY.sub('', str(path)).lower())
-    names = [stated.pop('sub')] if 'sub' in stated else _subjects_in(loose)
-    subjects = [name for name in dict.fromkeys(names) if name in by_subject]
-    if len(subjects) > 1:
-        raise DataError(f'{path} could belong to any of {subjects}; put sub-<label> in its name')
-    scans = [
-        source
-        for subject in subjects
-        for source in by_subject[subject]
-        if all(_same(source.entities.get(key), value) for key, value in stated.items())
-    ]
-    sessions = [word[3:] for word in loose if re.fullmatch(r'ses\d+', word)]
-    if sessions:
-        scans = [scan for scan in scans if _same(scan.entities.get('ses'), sessions[0])]
-    if len(scans) > 1:
-        others = [word for word in loose if word not in subjects]
-        named = [scan for scan in scans if scan.entities.get('ses', '-').lower() in others]
-        if len(named) != 1:
-            raise DataError(
-                f'{path} could trace {" or ".join(scan.name for scan in scans)}; '
-                'put the session or run in its name'
-            )
-        return named
-    return scans
-
-
-def _subjects_in(loose: list[str]) -> list[str]:
-    return [*loose, *(re.sub(r'^sub(ject|j)?', '', word) for word in loose)]
-
-
-def _same(label: str | None, stated: str) -> bool:
-    return label is not None and label.lower().lstrip('0') == stated.lstrip('0')
 
 
 def _files_by_side(paths: list[Path], root: Path, source: Source) -> dict[str | None, Path]:

@@ -31,7 +31,10 @@ SCORES = {
 TABLES: dict[str, dict[str, str]] = {
     'volumes': {
         **KEYS,
-        'volume_mm3': 'Voxels in the mask times the volume of a voxel.',
+        'volume_mm3': (
+            "Voxels in the mask times the volume of a voxel; for an outside tool's "
+            'subdivisions, on its own grid.'
+        ),
         'reported_mm3': "The method's own figure, which counts partial voxels.",
         'icv_mm3': (
             'Intracranial volume from the locating network, trained on DLMUSE labels. '
@@ -39,7 +42,8 @@ TABLES: dict[str, dict[str, str]] = {
         ),
         **STATUS,
         **CONTRAST,
-        'version': "The method's version; after + comes a digest of its weights.",
+        'reported_icv_mm3': "The method's own intracranial volume; each defines it differently.",
+        'version': "The method's version; after + comes a digest of its files.",
     },
     'metrics': {
         **KEYS,

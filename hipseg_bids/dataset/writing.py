@@ -77,9 +77,13 @@ def image_like(data: np.ndarray, source_header: Any) -> nb.Nifti1Image:
     return image_class(data, None, header)
 
 
-def write_image(path: Path, image: nb.Nifti1Image, sidecar: Mapping[str, Any]) -> None:
+def write_gzipped(path: Path, image: nb.Nifti1Image) -> None:
     with whole_file(path) as stream, igzip.IGzipFile('', 'wb', 1, stream, mtime=0) as packed:
         image.to_stream(packed)
+
+
+def write_image(path: Path, image: nb.Nifti1Image, sidecar: Mapping[str, Any]) -> None:
+    write_gzipped(path, image)
     write_json(sidecar_of(path), sidecar)
 
 

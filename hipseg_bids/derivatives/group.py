@@ -33,7 +33,8 @@ def mixed_settings(records: Sequence[Record]) -> list[str]:
     for record in records:
         contrast = record['Scan']['contrast']
         for method, entry in record['Methods'].items():
-            seen[f'versions of {method}'][entry['Version']] += 1
+            if entry['Files']:
+                seen[f'versions of {method}'][entry['Version']] += 1
         seen[f'headline methods for {contrast}'][record['Headline']] += 1
         if record['Raters']:
             seen[f'consensus raters for {contrast}'][' + '.join(sorted(record['Raters']))] += 1

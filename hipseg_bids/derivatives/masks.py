@@ -92,6 +92,8 @@ def entry_of(result: Result, files: dict[str, str]) -> Entry:
         'Structures': list(result.structures),
         'Parts': _by_name(result.parts),
         'Reported': _by_name(segmentation.reported_mm3) if segmentation else {},
+        'PartVolumes': _by_name(segmentation.part_mm3) if segmentation else {},
+        'ReportedICV': segmentation.icv_mm3 if segmentation else None,
         'Doubt': segmentation.doubt if segmentation else {},
     }
 
@@ -101,8 +103,14 @@ def read_result(output_dir: Path, method: str, entry: Entry) -> Result:
         role: Patch.around(read_labels(output_dir / name).data)
         for role, name in entry['Files'].items()
     }
-    reported = _by_region(entry['Reported'])
-    segmentation = Segmentation(images['labels'], images.get('parts'), reported, entry['Doubt'])
+    segmentation = Segmentation(
+        images['labels'],
+        images.get('parts'),
+        _by_region(entry['Reported']),
+        entry['Doubt'],
+        _by_region(entry['PartVolumes']),
+        entry['ReportedICV'],
+    )
     structures, parts = tuple(entry['Structures']), _by_region(entry['Parts'])
     return Result(method, entry['Version'], segmentation, entry['Status'], structures, parts)
 

@@ -16,6 +16,7 @@ from hipseg_bids.imaging.scans import Scan, Unreadable
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.assessment import Assessment
 from hipseg_bids.measures.consensus import MIN_RATERS
+from hipseg_bids.measures.lineage import correlated_raters
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Publication:
     output_dir: Path
     source: Source
     settings: dict[str, Any]
-    descriptions: dict[str, Entry]  # each segmenter's sentence and citations
+    descriptions: dict[str, Entry]  # each segmenter's sentence, citations and lineage
     methods_text: str
     citations: tuple[str, ...]
     figures: bool
@@ -72,6 +73,9 @@ def _record(publication: Publication, scan: Scan | Unreadable, assessment: Asses
         'Token': assessment.token,
         'Headline': assessment.headline,
         'Raters': list(assessment.raters),
+        'Correlated': correlated_raters(
+            {name: publication.descriptions[name] for name in assessment.raters}
+        ),
         'Notes': notes,
         'Methods': {
             result.method: entry_of(result, {}) | publication.descriptions.get(result.method, {})
@@ -107,9 +111,12 @@ def _write_files(
         from hipseg_bids.derivatives.error_maps import write_error_maps
 
         template = publication.settings['template']
-        record['ErrorMaps'] = write_error_maps(
-            output_dir, source, scan, assessment.results, template
-        )
+        scored = [
+            each
+            for each in assessment.results
+            if each.method not in publication.settings['unscored']
+        ]
+        record['ErrorMaps'] = write_error_maps(output_dir, source, scan, scored, template)
     if publication.figures:
         from hipseg_bids.reports.overlays import draw_scan
 

@@ -28,13 +28,13 @@ class Patch:
         return cls(np.array(data[tight]), tuple(moved))
 
     @classmethod
-    def from_volume(cls, volume: Volume, grid: Grid) -> Patch:
+    def from_volume(cls, volume: Volume, grid: Grid, order: int = 1) -> Patch:
         """Interpolate ``volume`` on the part of ``grid`` that its non-zero voxels reach."""
         if not volume.data.any():
             return cls(np.zeros((0, 0, 0), np.float32), NOWHERE)
         volume = volume.cropped(bounding_window(volume.data))
         window = grid.window_around(volume.grid.corners())
-        return cls(volume.sample(grid.cropped(window)), window)
+        return cls(volume.sample(grid.cropped(window), order), window)
 
     @property
     def count(self) -> int:

@@ -14,7 +14,9 @@ import nibabel as nb
 import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
+from nibabel.freesurfer.mghformat import MGHError
 from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
 from scipy import ndimage
 
 from hipseg_bids.errors import DataError
@@ -24,14 +26,18 @@ MAX_VOXELS = 1024**3  # a whole head at 0.25 mm
 VOXEL_LIMITS_MM = (0.05, 20.0)
 FORM_TOLERANCE_MM = 0.1
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
-READ_ERRORS: tuple[type[Exception], ...] = (
+READ_ERRORS: tuple[Any, ...] = (
     OSError,
     EOFError,
     ValueError,
+    KeyError,  # a code in the header that nibabel does not know
+    TypeError,  # a header that is cut short
     zlib.error,
     isal_zlib.error,
     ImageFileError,
     HeaderDataError,
+    MGHError,
+    WrapStructError,
 )
 
 
@@ -41,6 +47,7 @@ class Image(Volume):
 
     header: Any
     notes: tuple[str, ...]
+    scaling: tuple[float, float] = (1.0, 0.0)  # the slope and intercept not yet applied
 
 
 def read_scan(path: Path) -> Image:
@@ -57,7 +64,8 @@ def read_scan(path: Path) -> Image:
             notes.append(
                 f'{missing} voxels were not finite and were filled from their neighbours.'
             )
-    return Image(data, affine, image.header, tuple(notes))
+    scaling = (abs(float(image.dataobj.slope)), float(image.dataobj.inter))
+    return Image(data, affine, image.header, tuple(notes), scaling)
 
 
 def read_labels(path: Path) -> Image:
@@ -89,7 +97,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _open(path: Path) -> tuple[Any, np.ndarray, list[str]]:
-    image: Any = nb.load(path)
+    image = _load_header(path)
     shape, size = image.shape, ' x '.join(map(str, image.shape))
     if len(shape) < 3 or min(shape[:3]) < 2 or any(extra != 1 for extra in shape[3:]):
         raise DataError(f'{path.name} is {size} voxels, but must be one 3D volume')
@@ -103,6 +111,13 @@ def _open(path: Path) -> tuple[Any, np.ndarray, list[str]]:
     if not np.isfinite(affine).all() or widths.min() < low or widths.max() > high:
         raise DataError(f'the header of {path.name} gives voxels outside {low} to {high:g} mm')
     return image, affine, notes
+
+
+def _load_header(path: Path) -> Any:
+    if path.suffix != '.mgz':
+        return nb.load(path)
+    with igzip.open(path) as stream:  # its header ends after the voxels, so speed matters here too
+        return nb.MGHImage.from_stream(stream)
 
 
 def _world_affine(image: Any, name: str) -> tuple[np.ndarray, list[str]]:
@@ -139,7 +154,9 @@ def _stored_voxels(path: Path, image: Any) -> np.ndarray:
             if stream.readinto(chunk) < len(chunk):
                 raise EOFError('it holds fewer voxels than its header says')
         stream.read(2**20)  # gzip checks its checksum only on reaching the end
-    return data.T.astype(data.dtype.newbyteorder('='), copy=False)
+    if not data.dtype.isnative:
+        data = data.byteswap(inplace=True).view(data.dtype.newbyteorder())
+    return data.T
 
 
 def _fill_missing(data: np.ndarray) -> np.ndarray:

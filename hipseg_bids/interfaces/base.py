@@ -61,9 +61,3 @@ class Node(pe.Node):
 
 def load(path: str) -> Any:
     return pickle.loads(Path(path).read_bytes())
-
-
-def stamp(*paths: Path) -> str:
-    """Summarise files so that any change shows, even one that keeps size and date."""
-    states = (path.stat() for path in paths if path.exists())
-    return ' '.join(f'{each.st_size}:{each.st_mtime_ns}:{each.st_ctime_ns}' for each in states)

@@ -28,18 +28,19 @@ class _AssessInputSpec(DynamicTraitedSpec, StepInputSpec):
     segmenters = traits.List(traits.Str, mandatory=True, hash_files=False)
     raters = traits.List(traits.Str, hash_files=False, desc='empty for all the segmenters')
     threshold = traits.Float(mandatory=True)
+    unscored = traits.List(traits.Str, hash_files=False)
     output_dir = traits.Instance(Path, mandatory=True)
     earlier = traits.Dict(mandatory=True, hash_files=False, desc='results of earlier runs')
 
 
 class Assess(Step):
-    """Fuse, measure and judge. Each of ``methods`` has an input ``<method>_file``."""
+    """Fuse, measure and judge. Each of ``methods`` has an input ``result_<method>``."""
 
     input_spec = _AssessInputSpec
 
     def __init__(self, methods: list[str], **inputs: Any) -> None:
         super().__init__(**inputs)
-        self._fields = [f'{method}_file' for method in methods]
+        self._fields = [f'result_{method}' for method in methods]
         add_traits(self.inputs, self._fields)
 
     def compute(self) -> Assessment:
@@ -51,7 +52,7 @@ class Assess(Step):
         )
         results += [read_result(inputs.output_dir, *item) for item in kept.items()]
         segmenters = [*inputs.segmenters, *(method for method in kept if method != MANUAL)]
-        return assess(scan, results, segmenters, inputs.raters, inputs.threshold)
+        return assess(scan, results, segmenters, inputs.raters, inputs.threshold, inputs.unscored)
 
 
 class _PublishInputSpec(BaseInterfaceInputSpec):

@@ -10,13 +10,12 @@ from nipype.interfaces.base import File, traits
 
 from hipseg_bids.dataset.reference_files import Reference
 from hipseg_bids.dataset.reference_masks import load_reference
-from hipseg_bids.errors import HipsegError
-from hipseg_bids.imaging.patches import most_probable
+from hipseg_bids.errors import DataError, HipsegError
 from hipseg_bids.imaging.scans import Scan, Unreadable, load_scan
 from hipseg_bids.interfaces.base import Step, StepInputSpec, load
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, MANUAL, OK, UNTRACED
 from hipseg_bids.measures.results import Result, Segmentation
-from hipseg_bids.segmenters import get_segmenter
+from hipseg_bids.segmenters.base import Segmenter
 
 LOGGER = logging.getLogger(__name__)
 
@@ -54,7 +53,7 @@ class _MethodStep(Step):
     def compute(self) -> Result:
         scan = load(self.inputs.scan_file)
         try:
-            return self.wrap(self.label(scan) if isinstance(scan, Scan) else scan.problem)
+            return self.wrap(scan.problem or self.label(scan))
         except HipsegError as error:
             return self.wrap(str(error))
         except Exception as error:
@@ -66,20 +65,27 @@ class _MethodStep(Step):
 
 
 class _SegmentInputSpec(_MethodInputSpec):
-    method = traits.Str(mandatory=True, hash_files=False)
-    version = traits.Str(mandatory=True)
+    segmenter = traits.Instance(Segmenter, mandatory=True, nohash=True)
+    fingerprint = traits.Str(mandatory=True, hash_files=False)
+    run_file = File(exists=True, desc="an outside tool's run, which is read instead")
+    subject = traits.Str(hash_files=False, desc="the scan's name in that run")
 
 
 class Segment(_MethodStep):
-    """Run one segmenter."""
+    """Get one segmenter's result."""
 
     input_spec = _SegmentInputSpec
 
     def label(self, scan: Scan) -> Segmentation:
-        return get_segmenter(self.inputs.method).segment(scan, self.inputs.num_threads)
+        inputs = self.inputs
+        if not inputs.run_file:
+            return inputs.segmenter.segment(scan, inputs.num_threads)
+        if isinstance(run := load(inputs.run_file), str):
+            raise DataError(run)
+        return inputs.segmenter.read_run(run, inputs.subject, scan)
 
     def wrap(self, outcome: Segmentation | str) -> Result:
-        return get_segmenter(self.inputs.method).result(outcome)
+        return self.inputs.segmenter.result(outcome)
 
 
 class _LoadReferenceInputSpec(_MethodInputSpec):
@@ -93,7 +99,7 @@ class LoadReference(_MethodStep):
     input_spec = _LoadReferenceInputSpec
 
     def label(self, scan: Scan) -> Segmentation:
-        return Segmentation(most_probable(load_reference(self.inputs.reference, scan)))
+        return Segmentation(load_reference(self.inputs.reference, scan))
 
     def wrap(self, outcome: Segmentation | str) -> Result:
         if isinstance(outcome, str):

@@ -32,16 +32,18 @@ def assess(
     segmenters: Sequence[str],
     raters: Sequence[str],
     threshold: float,
+    unscored: Sequence[str] = (),
 ) -> Assessment:
     """Fuse, measure and judge. ``scan`` is None if it could not be read.
 
-    Without ``raters``, all ``segmenters`` vote. A result that is neither among ``segmenters``
+    Without ``raters``, all ``segmenters`` vote but the ``unscored``.
+    A result that is neither among ``segmenters``
     nor manual informs the flags only.
     """
     grid = scan.grid if scan else None
     by_name = {result.method: result for result in results}
     published = [by_name[name] for name in segmenters]
-    raters = raters or segmenters
+    raters = raters or [name for name in segmenters if name not in unscored]
     consensus = None
     if len(raters) >= MIN_RATERS:
         consensus = build_consensus([by_name[name] for name in raters], grid, threshold)
@@ -52,7 +54,7 @@ def assess(
     icv = scan.location.icv_mm3 if scan and scan.location else None
     tables = {
         'volumes': list(volume_rows(published, consensus, grid, icv)),
-        'metrics': list(metric_rows(published, consensus, grid)),
+        'metrics': list(metric_rows(published, consensus, grid, unscored)),
         'quality': list(quality_rows(list(by_name.values()), headline, scan)),
         'raters': list(rater_rows(consensus)) if consensus else [],
     }

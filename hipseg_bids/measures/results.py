@@ -20,6 +20,9 @@ class Segmentation:
     parts: Patch | None = None
     reported_mm3: dict[Region, float] = field(default_factory=dict)
     doubt: dict[str, float] = field(default_factory=dict)  # of each side's hippocampus, 0 to 1
+    part_mm3: dict[Region, float] = field(default_factory=dict)  # at the tool's own resolution
+    icv_mm3: float | None = None
+    version: str | None = None  # if the output itself says
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Result:
             segmentation, status = None, dict.fromkeys(HEMIS, outcome)
         else:
             found = {hemi: LABELS[hemi, HIPPOCAMPUS] in outcome.labels.data for hemi in HEMIS}
-            segmentation = outcome
+            segmentation, version = outcome, outcome.version or version
             status = {hemi: OK if found[hemi] else NOTHING_FOUND for hemi in HEMIS}
         return cls(method, version, segmentation, status, structures, parts or {})
 

@@ -13,6 +13,7 @@ from hipseg_bids.measures.metrics import Shape, distance, overlap
 from hipseg_bids.measures.results import Result
 
 Row = dict[str, Any]
+UNSCORED = 'excluded from scoring, as trained on this data set'
 LEAVE_ONE_OUT = ('dice', 'jaccard', 'volume_difference', 'hd95_mm', 'assd_mm')
 
 
@@ -31,15 +32,23 @@ def volume_rows(
             status = status_of(result, region, consensus)
             row = _keys(result.method, region) | {'icv_mm3': icv, 'status': status}
             if status == OK and grid and result.segmentation:
-                row['volume_mm3'] = result.mask(region).count * grid.voxel_mm3
+                on_grid = result.mask(region).count * grid.voxel_mm3
+                row['volume_mm3'] = result.segmentation.part_mm3.get(region, on_grid)
+                row['reported_icv_mm3'] = result.segmentation.icv_mm3
                 row['reported_mm3'] = result.segmentation.reported_mm3.get(region)
             yield row | {'version': result.version}
 
 
 def metric_rows(
-    results: Sequence[Result], consensus: Consensus | None, grid: Grid | None
+    results: Sequence[Result],
+    consensus: Consensus | None,
+    grid: Grid | None,
+    unscored: Sequence[str] = (),
 ) -> Iterator[Row]:
-    """Score each method against the manual labels, the consensus and every other method."""
+    """Score each method against the manual labels, the consensus and every other method.
+
+    Those that are ``unscored`` are not compared with the manual labels.
+    """
     by_name = {result.method: result for result in results}
 
     @cache
@@ -58,6 +67,8 @@ def metric_rows(
             row['success'] = int(status == OK and shape(result.method, region).mask.count > 0)
             if status == OK and (cause := status_of(reference, region, consensus)) != OK:
                 status = f'no reference: {cause}'
+            if reference.method == MANUAL and result.method in unscored:
+                status = UNSCORED
             if status == OK:
                 ours = shape(result.method, region)
                 row |= overlap(ours.mask, shape(reference.method, region).mask)

@@ -5,10 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import STRUCTURES, Region
 from hipseg_bids.measures.results import Result, Segmentation
+
+DESCRIPTION_KEYS = ('Description', 'Citations', 'TrainedOn', 'DescendsFrom')
 
 
 class Segmenter(ABC):
@@ -20,16 +23,32 @@ class Segmenter(ABC):
     contrasts: tuple[str, ...] = ('T1w',)
     structures: tuple[str, ...] = STRUCTURES
     parts: Mapping[Region, int] = MappingProxyType({})  # the values of its subdivisions
+    trained_on: tuple[str, ...] = ()  # data sets
+    descends_from: tuple[str, ...] = ()  # tools whose output it learnt from or starts from
     mem_gb: float = 0.4
 
     @property
     @abstractmethod
     def version(self) -> str:
-        """Name the code and weights; a result is reused only while this stays the same."""
+        """Name the code and weights."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Give what must stay the same for a result to be reused."""
+        return self.version
+
+    def check(self) -> str:
+        """Say how it would run here, or raise :class:`~hipseg_bids.errors.MissingInputError`."""
+        return 'installed'
 
     @abstractmethod
     def segment(self, scan: Scan, threads: int = 1) -> Segmentation:
         """Label ``scan`` on its own grid, or raise :class:`~hipseg_bids.errors.DataError`."""
+
+    def describe(self) -> dict[str, Any]:
+        """Give what a scan's record says of this method."""
+        lists = map(list, (self.citations, self.trained_on, self.descends_from))
+        return dict(zip(DESCRIPTION_KEYS, (self.description, *lists), strict=True))
 
     def result(self, outcome: Segmentation | str) -> Result:
         """Wrap a segmentation, or the cause of there being none."""

@@ -51,7 +51,9 @@ def atrophy(crops: Tensor, fluid: Tensor) -> Tensor:
     changed = _fill(crops, organ, fluid)
     changed[:, IMAGE] += remains * (squeezed[:, IMAGE] - fluid)
     for channels in OUTLINE, TARGETS:
-        changed[:, channels] += remains * squeezed[:, channels] * _is_mask(channels)
+        # A product of two soft edges would put the target inside the edge that the image shows.
+        moved = torch.minimum(remains, squeezed[:, channels]) + (crops[:, channels] - organ).relu()
+        changed[:, channels] = torch.lerp(crops[:, channels], moved, _is_mask(channels))
     changed[:, WEIGHTS] = torch.lerp(changed[:, WEIGHTS], squeezed[:, WEIGHTS], remains)
     return changed
 

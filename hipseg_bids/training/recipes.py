@@ -28,7 +28,7 @@ RECIPES = {
     'teacher_ixi': Recipe(WIDTHS, steps=3500, seed=3, mix={'ixi': 2}, views=2),
     'hipnet': Recipe(
         WIDTHS,
-        steps=5000,
+        steps=5500,
         seed=4,
         mix={'ixi': 2, 'decathlon': 2},
         views=2,

@@ -23,7 +23,11 @@ STAPLE = (
 
 
 def describe(
-    workflow: LiterateWorkflow, methods: dict[str, Any], traced: bool, settings: Settings
+    workflow: LiterateWorkflow,
+    methods: dict[str, Any],
+    unscored: list[str],
+    traced: bool,
+    settings: Settings,
 ) -> tuple[str, ...]:
     """Give ``workflow`` its description, and return the works that this cites."""
     citations = [NIPYPE, *(work for method in methods.values() for work in method['Citations'])]
@@ -33,7 +37,8 @@ def describe(
         'scan to the ICBM 2009a template and, for whole heads, estimated intracranial volume.',
         *(method['Description'] for method in methods.values()),
     ]
-    if len(raters := settings.consensus_methods or tuple(methods)) >= MIN_RATERS:
+    raters = settings.consensus_methods or [name for name in methods if name not in unscored]
+    if len(raters) >= MIN_RATERS:
         citations.append(STAPLE)
         sentences.append(
             f'The masks of {", ".join(raters[:-1])} and {raters[-1]} were fused for each side and '
@@ -45,6 +50,8 @@ def describe(
             'Masks were compared with manual labels by overlap and surface distance, and their '
             f'errors were carried non-linearly to {settings.template}.'
         )
+        if unscored:
+            sentences.append(f'Not scored, as trained on these data: {", ".join(unscored)}.')
     workflow.__desc__ = ' '.join(sentences)
     workflow.__postdesc__ = (
         f" Each side of {choose_headline(list(methods))}'s mask was flagged automatically as "

@@ -56,6 +56,10 @@ class PoolPlugin(PluginBase):
                         self._finish(self._running.pop(future), error)
             except BrokenProcessPool:
                 self._requeue()
+            except BaseException:
+                for worker in multiprocessing.active_children():
+                    worker.terminate()
+                raise
 
     def _has_room_for(self, rank: int) -> bool:
         ranks = [*self._running.values(), rank]
@@ -103,7 +107,7 @@ def _leave_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
-    os._exit(1)
+    os.kill(os.getpid(), signal.SIGTERM)  # not a bare exit, so that outside tools are ended too
 
 
 def _run_node(rank: int) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,48 +11,34 @@ from typing import Any
 import yaml
 from nipype.pipeline import plugins
 
-from hipseg_bids.dataset.reference_files import Reference
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.derivatives.publishing import Publication, publish
 from hipseg_bids.errors import UsageError
 from hipseg_bids.imaging.scans import Unreadable
 from hipseg_bids.measures.assessment import assess
-from hipseg_bids.segmenters import get_segmenter
 from hipseg_bids.settings import Settings
 from hipseg_bids.workflows.base import init_hipseg_wf
+from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.plugin import PoolPlugin
 
 LOGGER = logging.getLogger(__name__)
-MAX_THREADS = 8
 SUBJECTS_PER_PROCESSOR = 25  # in one graph, since nipype's costs grow faster than a graph does
 
 
-def run_scans(
-    sources: Sequence[Source],
-    references: Mapping[Source, Reference],
-    settings: Settings,
-    on_done: Callable[[Source], None],
-) -> bool:
+def run_scans(sources: Sequence[Source], plan: Plan, on_done: Callable[[Source], None]) -> bool:
     """Process every scan, calling ``on_done`` once its record is written.
 
     Returns whether every node ran without breaking.
     """
-    shared = min(max(settings.nprocs // len(sources), 1), MAX_THREADS)
-    threads = min(settings.omp_nthreads or shared, settings.nprocs)
     subjects = [list(scans) for _, scans in groupby(sources, lambda each: each.participant_id)]
-    size, unbroken = SUBJECTS_PER_PROCESSOR * settings.nprocs, True
+    size, unbroken = SUBJECTS_PER_PROCESSOR * plan.settings.nprocs, True
     for start in range(0, len(subjects), size):
-        workflow = init_hipseg_wf(
-            subjects=subjects[start : start + size],
-            references=references,
-            settings=settings,
-            threads=threads,
-        )
-        unbroken &= _run(workflow, settings, on_done)
+        workflow = init_hipseg_wf(subjects=subjects[start : start + size], plan=plan)
+        unbroken &= _run(workflow, plan, on_done)
     return unbroken
 
 
-def _run(workflow: Any, settings: Settings, on_done: Callable[[Source], None]) -> bool:
+def _run(workflow: Any, plan: Plan, on_done: Callable[[Source], None]) -> bool:
     unfinished = {
         node.inputs.publication.source: node.inputs.publication
         for node in workflow._get_all_nodes()
@@ -68,26 +54,21 @@ def _run(workflow: Any, settings: Settings, on_done: Callable[[Source], None]) -
             on_done(unfinished.pop(node.inputs.publication.source).source)
 
     try:
-        workflow.run(_plugin(settings, follow))
+        workflow.run(_plugin(plan.settings, follow))
     except RuntimeError:
         if not causes:  # nipype's own plugins raise at the end for nodes already reported
             raise
     for source, publication in unfinished.items():
-        own = (cause for name, cause in causes.items() if f'.{source.stem}_wf.' in name)
-        _record_breakage(publication, f'processing stopped: {next(own, "see the logs")}', settings)
+        own = (cause for name, cause in causes.items() if source.stem in name)
+        _record_breakage(publication, f'processing stopped: {next(own, "see the logs")}', plan)
         on_done(source)
     return not causes
 
 
-def _record_breakage(publication: Publication, cause: str, settings: Settings) -> None:
-    results = [get_segmenter(name).result(cause) for name in settings.segmenters]
-    assessment = assess(
-        None,
-        results,
-        settings.segmenters,
-        settings.consensus_methods,
-        settings.consensus_threshold,
-    )
+def _record_breakage(publication: Publication, cause: str, plan: Plan) -> None:
+    settings, results = plan.settings, [method.result(cause) for method in plan.methods.values()]
+    raters, threshold = settings.consensus_methods, settings.consensus_threshold
+    assessment = assess(None, results, list(plan.methods), raters, threshold)
     publish(publication, Unreadable(cause), assessment)
     if settings.reports:
         from hipseg_bids.reports.subject import write_subject_page  # --no-reports skips jinja2

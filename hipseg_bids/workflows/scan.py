@@ -4,57 +4,60 @@ from __future__ import annotations
 
 import hashlib
 import re
+from typing import Any
 
 from nipype.pipeline import engine as pe
 from niworkflows.engine.workflows import LiterateWorkflow
 
 from hipseg_bids.dataset.records import Record, previous_record
-from hipseg_bids.dataset.reference_files import Reference
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.derivatives.masks import earlier_results
 from hipseg_bids.derivatives.publishing import Publication
-from hipseg_bids.interfaces.base import Node, stamp
+from hipseg_bids.interfaces.base import Node
 from hipseg_bids.interfaces.results import Assess, Publish
 from hipseg_bids.interfaces.segmenting import LoadReference, Locate, Segment
 from hipseg_bids.labels import MANUAL
-from hipseg_bids.measures.evidence import NETWORKS
-from hipseg_bids.segmenters import get_segmenter
-from hipseg_bids.settings import Settings
+from hipseg_bids.measures.lineage import unscored_methods
+from hipseg_bids.segmenters.base import DESCRIPTION_KEYS, Segmenter
+from hipseg_bids.segmenters.imported import Imported
+from hipseg_bids.segmenters.tool import Tool
+from hipseg_bids.versions import stamp
 from hipseg_bids.workflows.boilerplate import describe
+from hipseg_bids.workflows.plan import Plan
+from hipseg_bids.workflows.tools import plain_name
 
-LOCATE_MEM_GB = 0.5
+READING_MEM_GB = 0.5
 
 
-def init_scan_wf(
-    *, source: Source, reference: Reference | None, settings: Settings, threads: int
-) -> LiterateWorkflow:
-    """Segment one scan with every method, then fuse, judge and write the results.
+def init_scan_wf(*, source: Source, plan: Plan) -> LiterateWorkflow:
+    """Get every method's result on one scan, then fuse, judge and write them.
 
-    Parameters
-    ----------
-    reference
-        The scan's manual labels, if it has any.
-    threads
-        How many threads the locating step and each segmenter may use.
+    Inputs
+    ------
+    segment_<tool>.run_file
+        The run of each outside tool.
     """
-    workflow = LiterateWorkflow(name=workflow_name(source.stem))
-    methods = {name: _segment_node(name, threads) for name in _methods_to_run(settings)}
-    if reference:
+    workflow, settings = LiterateWorkflow(name=workflow_name(source.stem)), plan.settings
+    methods = {
+        name: _segment_node(method, source, plan.threads)
+        for name, method in (plan.methods | plan.witness).items()
+    }
+    if reference := plan.references.get(source):
         step = LoadReference(reference=reference, stamp=stamp(*reference.files.values()))
-        methods[MANUAL] = Node(step, name='load_reference', mem_gb=LOCATE_MEM_GB)
-    redone = {*settings.segmenters, *({MANUAL} & set(methods))}
+        methods[MANUAL] = Node(step, name='load_reference', mem_gb=READING_MEM_GB)
+    redone = {*plan.methods, *({MANUAL} & set(methods))}
     record = previous_record(settings.output_dir, source)
     earlier = earlier_results(settings.output_dir, record, redone)
+    publication = _publication(workflow, source, earlier, plan)
 
     step = Locate(path=source.path, stamp=stamp(source.path))
-    locate = Node(step, name='locate', mem_gb=LOCATE_MEM_GB, n_procs=threads)
-    assess = Node(_assess_step(list(methods), earlier, settings), name='assess')
-    publication = _publication(workflow, source, earlier, MANUAL in methods, settings)
+    locate = Node(step, name='locate', mem_gb=READING_MEM_GB, n_procs=plan.threads)
+    assess = Node(_assess_step(list(methods), earlier, publication, plan), name='assess')
     ds_results = pe.Node(Publish(publication=publication), name='ds_results', mem_gb=0.3)
 
     workflow.connect([
         *((locate, node,       [('out_file', 'scan_file')]) for node in methods.values()),
-        *((node,   assess,     [('out_file', f'{name}_file')]) for name, node in methods.items()),
+        *((node,   assess,     [('out_file', f'result_{key}')]) for key, node in methods.items()),
         (locate,   assess,     [('out_file', 'scan_file')]),
         (locate,   ds_results, [('out_file', 'scan_file')]),
         (assess,   ds_results, [('out_file', 'assessment_file')]),
@@ -69,48 +72,48 @@ def workflow_name(label: str) -> str:
     return f'{plain}{mark}_wf'
 
 
-def _methods_to_run(settings: Settings) -> list[str]:
-    """Add a network, whose mask is not published, if the flags would otherwise lack one."""
-    if set(NETWORKS).intersection(settings.segmenters):
-        return list(settings.segmenters)
-    able = (name for name in NETWORKS if settings.contrast in get_segmenter(name).contrasts)
-    return [*settings.segmenters, next(able)]
+def _segment_node(method: Segmenter, source: Source, threads: int) -> Node:
+    if isinstance(method, Imported):
+        method = method.for_source(source)
+    step = Segment(segmenter=method, fingerprint=method.fingerprint, subject=plain_name(source))
+    if isinstance(method, Imported | Tool):  # it only reads
+        return Node(step, name=f'segment_{method.name}', mem_gb=READING_MEM_GB)
+    return Node(step, name=f'segment_{method.name}', mem_gb=method.mem_gb, n_procs=threads)
 
 
-def _segment_node(name: str, threads: int) -> Node:
-    segmenter = get_segmenter(name)
-    step = Segment(method=name, version=segmenter.version)
-    return Node(step, name=f'segment_{name}', mem_gb=segmenter.mem_gb, n_procs=threads)
-
-
-def _assess_step(methods: list[str], earlier: Record, settings: Settings) -> Assess:
+def _assess_step(
+    nodes: list[str], earlier: Record, publication: Publication, plan: Plan
+) -> Assess:
     return Assess(
-        methods,
-        segmenters=list(settings.segmenters),
-        raters=list(settings.consensus_methods),
-        threshold=settings.consensus_threshold,
-        output_dir=settings.output_dir,
+        nodes,
+        segmenters=list(plan.methods),
+        raters=list(plan.settings.consensus_methods),
+        threshold=plan.settings.consensus_threshold,
+        unscored=publication.settings['unscored'],
+        output_dir=plan.settings.output_dir,
         earlier=earlier,
     )
 
 
 def _publication(
-    workflow: LiterateWorkflow, source: Source, earlier: Record, traced: bool, settings: Settings
+    workflow: LiterateWorkflow, source: Source, earlier: Record, plan: Plan
 ) -> Publication:
-    segmenters = {name: get_segmenter(name) for name in settings.segmenters}
-    descriptions = {
-        name: {'Description': each.description, 'Citations': list(each.citations)}
-        for name, each in segmenters.items()
-    } | {
-        name: {key: entry[key] for key in ('Description', 'Citations')}
-        for name, entry in earlier['Methods'].items()
-        if name != MANUAL
-    }
-    citations = describe(workflow, descriptions, traced or MANUAL in earlier['Methods'], settings)
+    settings = plan.settings
+    descriptions: dict[str, Any] = {name: each.describe() for name, each in plan.methods.items()}
+    for name, entry in earlier['Methods'].items():
+        if name != MANUAL:
+            descriptions[name] = {key: entry[key] for key in DESCRIPTION_KEYS}
+    unscored = unscored_methods(descriptions, settings.exclude_from_scoring)
+    traced = source in plan.references or MANUAL in earlier['Methods']
+    citations = describe(workflow, descriptions, unscored, traced, settings)
     return Publication(
         output_dir=settings.output_dir,
         source=source,
-        settings={name: getattr(settings, name) for name in ('consensus_threshold', 'template')},
+        settings={
+            'consensus_threshold': settings.consensus_threshold,
+            'template': settings.template,
+            'unscored': unscored,
+        },
         descriptions=descriptions,
         methods_text=workflow.visit_desc(),
         citations=citations,

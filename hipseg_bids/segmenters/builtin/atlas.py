@@ -22,6 +22,8 @@ EVIDENCE_BLUR_MM = 0.6
 class Atlas(BoxSegmenter):
     name = 'atlas'
     data_file = 'atlas.npz'
+    trained_on = ('IXI',)
+    descends_from = ('dlmuse',)
     description = (
         'atlas registered a probabilistically labelled ICBM 2009a template (Fonov et al. 2011) '
         'to each hippocampus with the demons algorithm (Thirion 1998), then refined the labels '

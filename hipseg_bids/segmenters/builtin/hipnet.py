@@ -19,6 +19,8 @@ class Hipnet(BoxSegmenter):
     citations = (
         'Antonelli M et al. (2022). The Medical Segmentation Decathlon. Nat Commun 13:4128.',
     )
+    trained_on = ('IXI', 'Decathlon', 'SynthSeg-maps')
+    descends_from = ('dlmuse',)
     parts = MappingProxyType(
         {('L', 'head'): 101, ('L', 'body'): 102, ('R', 'head'): 201, ('R', 'body'): 202}
     )

@@ -10,6 +10,8 @@ class Synth(BoxSegmenter):
     name = 'synth'
     data_file = 'synth.onnx'
     contrasts = ('T1w', 'T2w')
+    trained_on = ('IXI', 'SynthSeg-maps')
+    descends_from = ('dlmuse',)
     description = (
         'synth labelled hippocampus and amygdala at 1 mm with a 3D U-Net trained only on '
         'synthetic images of varied contrast and resolution, after Billot et al. (2023).'

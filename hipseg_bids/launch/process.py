@@ -1,0 +1,79 @@
+"""Running one command so that nothing it starts outlives it."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shlex
+import signal
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+MARK = 'HIPSEG_JOB'
+PROBE_SECONDS = 30
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run_logged(
+    command: Sequence[str], folder: Path, env: Mapping[str, str], log: Path, seconds: float
+) -> int | None:
+    """Run ``command`` in ``folder``, and give its exit status, or None if time ran out."""
+    mark = secrets.token_hex(8)
+    with log.open('a') as stream:
+        print('$', shlex.join(command), file=stream, flush=True)
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**env, MARK: mark},
+            stdin=subprocess.DEVNULL,
+            stdout=stream,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    with finishing_with(lambda: _end_all(process, mark)), suppress(subprocess.TimeoutExpired):
+        return process.wait(seconds)
+    return None
+
+
+@contextmanager
+def finishing_with(clean_up: Callable[[], object]) -> Iterator[None]:
+    """Call ``clean_up`` on the way out, even if a signal stops this process."""
+
+    def on_signal(number: int, _: object) -> None:
+        clean_up()
+        signal.signal(number, previous[signal.Signals(number)])
+        signal.raise_signal(number)
+
+    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, on_signal) for number in heeded}
+    try:
+        yield
+    finally:
+        clean_up()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _end_all(process: subprocess.Popen, mark: str) -> None:
+    import psutil  # only runs with outside tools need it
+
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    # Children that left the process group still carry this run's mark.
+    for other in psutil.process_iter():
+        with suppress(psutil.Error):
+            if other.environ().get(MARK) == mark:
+                other.kill()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(1)
+
+
+def probe(command: list[str]) -> str | None:
+    """Give what a quick command prints, or None if it fails."""
+    try:
+        done = subprocess.run(command, capture_output=True, check=True, timeout=PROBE_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors='replace').strip()

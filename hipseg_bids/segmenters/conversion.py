@@ -1,0 +1,116 @@
+"""From an outside tool's label images and volume files to our segmentation."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hipseg_bids.dataset.label_tables import LabelValues
+from hipseg_bids.dataset.reference_masks import whole_numbers
+from hipseg_bids.errors import DataError
+from hipseg_bids.imaging import placing
+from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable
+from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, SIDE_NAMES, Region
+from hipseg_bids.measures.results import Segmentation
+
+Claim = tuple[str | None, str]  # a side, if the tool gives one, and a structure
+FREESURFER_VALUES: LabelValues = {region: (value,) for region, value in LABELS.items()}
+
+
+def from_masks(masks: Mapping[Claim, Volume], scan: Scan, name: str) -> Patch:
+    """Check each mask's side and place, and put them on the scan's grid."""
+    sided = {
+        (hemi, structure): half
+        for (side, structure), mask in masks.items()
+        for hemi, half in placing.by_side(mask, side, scan, name).items()
+    }
+    if not any((hemi, HIPPOCAMPUS) in sided for hemi in HEMIS):
+        raise DataError(f'{name} holds no hippocampus')
+    placing.check_hippocampi(sided, scan, name)
+    return placing.on_scan({LABELS[region]: mask for region, mask in sided.items()}, scan)
+
+
+def from_labels(
+    path: Path, values: LabelValues, scan: Scan, to_scan_xfm: np.ndarray | None = None
+) -> Patch:
+    """Read one image that holds both sides."""
+    whole = read_placed(path, scan, to_scan_xfm)
+    wanted = np.concatenate(list(values.values()))
+    # Ours span a narrow range, so two comparisons find the few voxels worth searching.
+    near = (whole.data >= int(wanted.min())) & (whole.data <= int(wanted.max()))
+    near[near] = np.isin(whole.data[near], wanted)
+    labels = whole.cropped(bounding_window(near))
+    masks = {claim: placing.select(labels, indices) for claim, indices in values.items()}
+    patch = from_masks(masks, scan, path.name)
+    placing.check_alignment(whole, scan, path.name)
+    return patch
+
+
+def read_placed(path: Path, scan: Scan, to_scan_xfm: np.ndarray | None = None) -> Volume:
+    labels = whole_numbers(path, scan)
+    return labels if to_scan_xfm is None else Volume(labels.data, to_scan_xfm @ labels.affine)
+
+
+def part_values(names: Mapping[int, str]) -> dict[Region, int]:
+    """Number a tool's subdivisions from 101 on the left and from 201 on the right."""
+    return {
+        (hemi, name): start + index
+        for hemi, start in zip(HEMIS, (101, 201), strict=True)
+        for index, name in enumerate(names.values())
+    }
+
+
+def from_subdivisions(
+    sides: Mapping[str, Volume],
+    names: Mapping[int, str],
+    wholes: Mapping[str, tuple[int, ...]],
+    scan: Scan,
+    name: str,
+) -> Segmentation:
+    """Read one image a side, whose values are ``names`` and join into ``wholes``."""
+    masks: dict[Claim, Volume] = {
+        (hemi, structure): placing.select(labels, values)
+        for hemi, labels in sides.items()
+        for structure, values in wholes.items()
+    }
+    whole, ours = from_masks(masks, scan, name), part_values(names)
+    parts, sizes = [], {}
+    for hemi, labels in sides.items():
+        theirs = Patch.from_volume(labels, scan.grid, order=0)
+        counts = dict(zip(*np.unique(labels.data, return_counts=True), strict=True))
+        for value, part in names.items():
+            sizes[hemi, part] = float(counts.get(value, 0) * labels.grid.voxel_mm3)
+            parts.append((ours[hemi, part], theirs.select(value)))
+    return Segmentation(whole, most_probable(dict(parts)), part_mm3=sizes)
+
+
+def read_rows(path: Path, delimiter: str = ',') -> list[dict[str, str]]:
+    """Read a tool's table of volumes; one that is absent has no rows, since masks suffice."""
+    if not path.is_file():
+        return []
+    with path.open(newline='', encoding='utf-8-sig', errors='replace') as stream:
+        rows = csv.DictReader(stream, delimiter=delimiter, skipinitialspace=True)
+        return [{str(key).strip(): value for key, value in row.items()} for row in rows]
+
+
+def number(row: Mapping[str, str], column: str, scale: float = 1.0) -> float | None:
+    try:
+        return scale * float(row[column])
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def volumes_in(row: Mapping[str, str], pattern: str, scale: float = 1.0) -> dict[Region, float]:
+    """Pick the columns named by ``pattern``, such as ``{side} {structure}``, in any case."""
+    lowered = {key.lower(): value for key, value in row.items()}
+    volumes = {
+        (hemi, structure): number(lowered, pattern.format(side=side, structure=structure), scale)
+        for hemi, side in SIDE_NAMES.items()
+        for structure in (HIPPOCAMPUS, AMYGDALA)
+    }
+    return {region: volume for region, volume in volumes.items() if volume is not None}

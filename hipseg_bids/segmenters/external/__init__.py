@@ -1,0 +1,1 @@
+"""Adapters for published tools, which are never shipped. Each module defines ``TOOL``."""

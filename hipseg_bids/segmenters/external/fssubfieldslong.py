@@ -1,0 +1,46 @@
+"""FreeSurfer's subfields and nuclei from its longitudinal stream, over all a person's scans."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from hipseg_bids.segmenters import freesurfer_files
+from hipseg_bids.segmenters.external.fssubfields import FsSubfields
+from hipseg_bids.segmenters.tool import Command, Job
+
+BASE = 'base'
+
+
+class FsSubfieldsLong(FsSubfields):
+    name = 'fssubfieldslong'
+    description = (
+        "fssubfieldslong is FreeSurfer's longitudinal segmentation of hippocampal subfields and "
+        'amygdala nuclei (Iglesias et al. 2016), without the fissure.'
+    )
+    citations = (
+        'Iglesias JE et al. (2016). Bayesian longitudinal segmentation of hippocampal '
+        'substructures in brain MRI using subject-specific atlases. NeuroImage 141:542-555.',
+    )
+    descends_from = ('freesurfer', 'fssubfields')
+    time_limit_hours = 30.0
+    spans_sessions = True
+    script = 'segmentHA_T1_long.sh'
+
+    def commands(self, job: Job) -> list[Command]:
+        rest: Command = ['-sd', job.outputs, '-all', '-openmp', job.threads]
+        timepoints = [word for subject in job.subjects for word in ('-tp', subject)]
+        return [
+            ['recon-all', '-base', BASE, *timepoints, *rest],
+            *(['recon-all', '-long', subject, BASE, *rest] for subject in job.subjects),
+            self.subregions(job, '--long-base', BASE),
+        ]
+
+    def outputs_in(self, folder: Path) -> list[Path]:
+        found = super().outputs_in(folder)
+        return [path for path in found if freesurfer_files.LONG in path.parents[1].name]
+
+    def output_for(self, folder: Path, subject: str) -> Path | None:
+        return super().output_for(folder / f'{subject}{freesurfer_files.LONG}{BASE}', subject)
+
+
+TOOL = FsSubfieldsLong

@@ -1,0 +1,226 @@
+"""What an adapter says of its tool, and the one way in which all of them are run."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+import shutil
+import signal
+import tempfile
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from hipseg_bids.errors import DataError, MissingInputError
+from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.launch.config import ToolConfig
+from hipseg_bids.launch.finding import find_launcher
+from hipseg_bids.launch.launcher import Launcher, Mount, Program
+from hipseg_bids.launch.process import finishing_with
+from hipseg_bids.measures.results import Segmentation
+from hipseg_bids.segmenters.base import Segmenter
+from hipseg_bids.segmenters.staging import stage
+
+THREAD_VARIABLES = (
+    'OMP_NUM_THREADS',
+    'MKL_NUM_THREADS',
+    'OPENBLAS_NUM_THREADS',
+    'ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS',
+)
+Command = Sequence[str | Path | int]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of a tool. Its paths are as the tool sees them, but for the two ``host`` ones."""
+
+    scan: Scan
+    subjects: tuple[str, ...]  # a plain name for each scan; several only across sessions
+    threads: int
+    inputs: Path  # read-only in a container
+    outputs: Path  # also the working folder
+    staged: Path
+    host_inputs: Path
+    host_outputs: Path
+
+
+class Tool(Segmenter):
+    """An outside program. ``anchor`` is a glob for the output file that :meth:`read` is given."""
+
+    program: Program
+    install: str  # what to do if it is not here
+    anchor: str
+    time_limit_hours = 4.0
+    fixed_threads: int | None = None  # what it takes whatever it is told
+    staged_name = 'T1.nii.gz'
+    writes_beside_input = False
+    conforms_input = False
+    requires: str | None = None  # the tool whose output folder it starts from
+    spans_sessions = False
+    revision = 1  # raise this when a change of command makes cached runs out of date
+
+    def __init__(self, configs: Mapping[str, ToolConfig]) -> None:
+        self.config = configs.get(self.name, ToolConfig())
+        self.mem_gb = self.config.mem_gb or self.mem_gb
+
+    @abstractmethod
+    def commands(self, job: Job) -> list[Command]:
+        """Give the commands to run in turn; the user's flags are added to the last."""
+
+    @abstractmethod
+    def read(self, anchor: Path, scan: Scan) -> Segmentation:
+        """Read the tool's output, whether it ran here or elsewhere."""
+
+    def prepare(self, job: Job) -> dict[str, str]:
+        """Write any other files that the tool needs, and give its environment variables."""
+        return {}
+
+    def lacks(self) -> str | None:
+        """Say what else must be in place, since nothing is downloaded."""
+        return None
+
+    def mounts(self) -> list[Mount]:
+        return []
+
+    def outputs_in(self, folder: Path) -> list[Path]:
+        return sorted(folder.rglob(self.anchor))
+
+    def output_for(self, folder: Path, subject: str) -> Path | None:
+        return next(iter(self.outputs_in(folder)), None)
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        return find_launcher(self.program, self.config)
+
+    def check(self) -> str:
+        try:
+            launcher = self.launcher
+        except MissingInputError as error:
+            raise MissingInputError(f'{error}. {self.install}') from error
+        if lacking := self.lacks():
+            raise MissingInputError(lacking)
+        return str(launcher)
+
+    @cached_property
+    def version(self) -> str:
+        """Give the configured version, the image, or a digest of the local program."""
+        if self.config.version or self.launcher.image:
+            return self.config.version or Path(str(self.launcher.image)).name
+        with Path(self.launcher.local[-1]).open('rb') as stream:
+            return f'local+{hashlib.file_digest(stream, "sha256").hexdigest()[:8]}'
+
+    @property
+    def fingerprint(self) -> str:
+        decisive = replace(self.config, time_limit_hours=None, mem_gb=None, threads=None)
+        return f'{self.revision} {self.version} {self.launcher} {decisive}'
+
+    def threads_taken(self, offered: int) -> int:
+        return self.config.threads or self.fixed_threads or offered
+
+    def segment(self, scan: Scan, threads: int = 1) -> Segmentation:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name, 'outputs')
+            self.run(scan, ('scan',), threads, folder, Path(name, 'log'))
+            return self.read_run(folder, 'scan', scan)
+
+    def read_run(self, folder: Path, subject: str, scan: Scan) -> Segmentation:
+        if (anchor := self.output_for(folder, subject)) is None:
+            raise DataError(f'{self.name} wrote no mask for this scan')
+        return self.read(anchor, scan)
+
+    def run(
+        self,
+        scan: Scan,
+        subjects: Sequence[str],
+        threads: int,
+        keep: Path,
+        log: Path,
+        earlier: Mapping[str, Path] | None = None,
+    ) -> None:
+        """Run in a private folder with a plain path, then move what was written to ``keep``.
+
+        The folders in ``earlier`` are copied in first, each under its key.
+        """
+        if scan.problem:
+            raise DataError(scan.problem)
+        root = _private_folder()
+        with finishing_with(lambda: shutil.rmtree(root, ignore_errors=True)):
+            mounts = [Mount(root / 'out', '/outputs', True), Mount(root / 'in', '/inputs')]
+            job = self._stage(scan, subjects, threads, *mounts)
+            for name, folder in (earlier or {}).items():
+                _copy_writable(folder, job.host_outputs / name)
+            ending = self._launch(job, [*mounts, *self.mounts()], log)
+            if self.writes_beside_input:
+                (job.host_outputs / self.staged_name).unlink(missing_ok=True)
+            shutil.move(job.host_outputs, keep)
+        if not self.outputs_in(keep):
+            raise DataError(f'{self.name} wrote no mask and {ending}; see {log.name}')
+
+    def _stage(
+        self, scan: Scan, subjects: Sequence[str], threads: int, outputs: Mount, inputs: Mount
+    ) -> Job:
+        outputs.host.mkdir()
+        inputs.host.mkdir()
+        home, seen = outputs if self.writes_beside_input else inputs, self.launcher.seen
+        if not self.requires:
+            stage(scan.path, home.host / self.staged_name, conform=self.conforms_input)
+        staged = seen(home) / self.staged_name
+        return Job(
+            scan,
+            tuple(subjects),
+            threads,
+            seen(inputs),
+            seen(outputs),
+            staged,
+            inputs.host,
+            outputs.host,
+        )
+
+    def _launch(self, job: Job, mounts: list[Mount], log: Path) -> str:
+        """Run every command, and say how the last ended. Its masks decide whether it worked."""
+        env = dict.fromkeys(THREAD_VARIABLES, str(job.threads)) | self.prepare(job)
+        *first, last = self.commands(job)
+        hours = self.config.time_limit_hours or self.time_limit_hours
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text('')
+        for command in [*first, [*last, *self.config.flags]]:
+            status = self.launcher.run(list(map(str, command)), mounts, env, log, 3600 * hours)
+            if status is None:
+                raise DataError(
+                    f'{self.name} passed its time limit of {hours:g} h; see {log.name}'
+                )
+            if status < 0 or status == 128 + signal.SIGKILL:
+                cause = signal.Signals(abs(status) % 128).name
+                raise DataError(f'{self.name} was killed by {cause}; see {log.name}')
+            if status:
+                break
+        return f'ended with status {status}, saying "{_last_line(log)}"'
+
+
+def _private_folder() -> Path:
+    """Several tools break on blanks, dots or accents anywhere in a path."""
+    parent = tempfile.gettempdir()
+    if not re.fullmatch(r'[A-Za-z0-9/_-]+', parent) or '_mask' in parent:
+        parent = '/tmp'
+    root = Path(parent, f'hipseg-{secrets.token_hex(8)}')
+    root.mkdir(0o700)
+    return root
+
+
+def _copy_writable(source: Path, target: Path) -> None:
+    """Copy with links followed, so that a tool cannot write through one to the original."""
+    for path in sorted(source.rglob('*')):
+        if path.is_file() and not path.name.startswith('IsRunning'):  # FreeSurfer's stale locks
+            copy = target / path.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+
+
+def _last_line(log: Path) -> str:
+    with log.open('rb') as stream:
+        stream.seek(max(log.stat().st_size - 2000, 0))
+        last = stream.read().decode(errors='replace').strip().rpartition('\n')[2]
+    return '' if last.startswith('$ ') else last.strip()[:160]

@@ -1,0 +1,71 @@
+"""Real anatomy for the stand-ins to write."""
+
+import os
+import sys
+from pathlib import Path
+
+import nibabel as nb
+import numpy as np
+from nibabel.affines import apply_affine, from_matvec
+
+from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.patches import Patch
+from hipseg_bids.imaging.placing import cropped
+from hipseg_bids.imaging.scans import load_scan
+from hipseg_bids.segmenters import get_segmenter
+
+SIDES = {'L': 17, 'R': 53}
+LIA = from_matvec(np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]]))
+
+
+def anatomy(path):
+    """Give the input's grid and its labels, after checking that it was staged cleanly."""
+    fault, image = os.environ.get('FAULT'), nb.load(path)
+    assert np.allclose(image.get_qform(), image.get_sform(), atol=1e-4)
+    assert len(image.shape) == 3
+    assert image.header['qform_code']
+    assert ' ' not in str(path)
+    if fault == 'silent':
+        print('Error: something went wrong')
+        sys.exit(0)
+    scan = load_scan(Path(path))
+    labels = get_segmenter('hipnet').segment(scan).labels.as_volume(scan.grid)
+    table = np.arange(55)
+    if fault == 'swapped':
+        table[[17, 53]] = 53, 17
+    table[{'empty': slice(None), 'one-sided': [53, 54]}.get(fault, [])] = 0
+    return scan.grid, Volume(table[labels.data], labels.affine)
+
+
+def conformed(grid):
+    centre = from_matvec(np.eye(3), grid.corners().mean(axis=0))
+    return Grid.centred((256,) * 3, 1.0).moved(centre @ LIA)
+
+
+def write(path, labels, grid, values=None, dtype='u1'):
+    patch = Patch.from_volume(labels, grid, order=0)
+    data = patch.data if values is None else sum((patch.data == a) * b for a, b in values.items())
+    data = Patch(data.astype(dtype), patch.window).whole(grid.shape)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    nb.save(
+        (nb.MGHImage if str(path).endswith('.mgz') else nb.Nifti1Image)(data, grid.affine), path
+    )
+
+
+def size(labels, value):
+    return np.count_nonzero(labels.data == value) * labels.grid.voxel_mm3
+
+
+def divided(labels, value, parts):
+    """Cut one structure into slabs from back to front, one for each of ``parts``."""
+    mask = labels.data == value
+    ranks = apply_affine(labels.affine, np.argwhere(mask))[:, 1].argsort().argsort()
+    result = np.zeros(mask.shape, 'i4')
+    result[mask] = np.array(parts)[ranks * len(parts) // max(len(ranks), 1)]
+    return Volume(result, labels.affine)
+
+
+def fine_grid(labels, spacing):
+    corners = cropped(labels).grid.corners()
+    shape = np.ceil((np.ptp(corners, axis=0) + 2) / spacing).astype(int).tolist()
+    return Grid.centred(shape, spacing).moved(from_matvec(np.eye(3), corners.mean(axis=0)))
