@@ -47,20 +47,25 @@ class Bank:
             return crops, f.uniform(count, 0.05, 0.38)
         means = draw_means(count, self.t2_share, self.random_share)
         image = paint(self.tissues[chosen], means)
-        crops[:, IMAGE] = f.blur(_add_alveus(image, crops, means), f.uniform(count, 0.3, 0.7))
+        crops[:, IMAGE] = f.blur(_add_roof(image, crops, means), f.uniform(count, 0.3, 0.7))
         return crops, means[:, Tissue.VENTRICLE].view(-1, 1, 1, 1, 1)
 
     def with_contrasts(self, t2_share: float, random_share: float) -> Bank:
         return replace(self, t2_share=t2_share, random_share=random_share)
 
 
-def _add_alveus(image: Tensor, crops: Tensor, means: Tensor) -> Tensor:
-    """Paint the sheet of white matter over the hippocampus, which no label map holds."""
+def _add_roof(image: Tensor, crops: Tensor, means: Tensor) -> Tensor:
+    """Paint the thin sheets of alveus and fluid on the hippocampus, which label maps lack."""
     count, outline = len(crops), crops[:, OUTLINE]
-    sheet = (outline.roll(1, dims=-1) - outline).relu()
-    patchy = 1 + 0.4 * f.smooth_noise(count, BANK_SHAPE, 8)
-    amount = (sheet * patchy * f.uniform(count, -0.2, 0.8)).clamp(0, 1)
-    return torch.lerp(image, means[:, Tissue.WHITE].view(-1, 1, 1, 1, 1), amount)
+    below, above = outline.roll(-1, dims=-1), outline.roll(1, dims=-1)
+    for sheet, tissue in (
+        ((above - outline).relu(), Tissue.WHITE),
+        ((above - below).relu(), Tissue.VENTRICLE),
+    ):
+        patchy = 1 + 0.6 * f.smooth_noise(count, BANK_SHAPE, 8)
+        amount = (sheet * patchy * f.uniform(count, -0.1, 0.7)).clamp(0, 1)
+        image = torch.lerp(image, means[:, tissue].view(-1, 1, 1, 1, 1), amount)
+    return image
 
 
 def build_banks(items: dict[str, list[Item]]) -> dict[str, Bank]:

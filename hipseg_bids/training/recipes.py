@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Recipe:
 
 
 WIDTHS = (16, 32, 48, 64)
+CONTRASTS: dict[str, Any] = {'t2_share': 0.28, 'random_share': 0.2}
 
 RECIPES = {
     'locator': Recipe((24, 48, 64, 96), steps=6000, seed=1),
@@ -35,7 +37,13 @@ RECIPES = {
         teachers=('teacher_all', 'teacher_ixi'),
         start_from='teacher_all',
     ),
+    'synth_draft': Recipe(WIDTHS, steps=7000, seed=5, mix={'ixi_map': 2, 'map': 2}, **CONTRASTS),
     'synth': Recipe(
-        WIDTHS, steps=7000, seed=5, mix={'ixi_map': 2, 'map': 2}, t2_share=0.28, random_share=0.2
+        WIDTHS,
+        steps=2500,
+        seed=6,
+        mix={'ixi_map': 3, 'map': 1},
+        start_from='synth_draft',
+        **CONTRASTS,
     ),
 }
