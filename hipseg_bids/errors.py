@@ -23,3 +23,7 @@ class MissingInputError(HipsegError):
     """Something that the command names is not there."""
 
     exit_code = 66
+
+
+class UndefinedError(HipsegError):
+    """An analysis has no answer for these data; the message says what it needs."""

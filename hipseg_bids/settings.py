@@ -27,9 +27,17 @@ class Settings:
     consensus_threshold: float = DEFAULT_THRESHOLD
     reference: Path | None = None
     reference_labels: tuple[int, int] | None = None
+    lesion_masks: Path | None = None
     template: str = DEFAULT_TEMPLATE
     reports: bool = True
     nprocs: int = 1
     omp_nthreads: int | None = None  # None shares the processors among the scans
     mem_gb: float = 4.0
     plugin_file: Path | None = None
+    # For the group level.
+    group_column: str | None = None
+    covariates: tuple[str, ...] | None = None  # None takes age and sex where they are given
+    exclude: Path | None = None
+    trace_sample: int | None = None
+    match_on: str | None = None
+    seed: int = 0

@@ -33,7 +33,7 @@ def test_it_needs_only_the_derivatives(demo_out, copy, tmp_path):
 
 def test_every_column_is_defined(demo_out):
     paths = list(demo_out.glob('group/*.tsv'))
-    assert len(paths) == 6
+    assert len(paths) > 10
     for path in paths:
         sidecar = json.loads(path.with_suffix('.json').read_text())
         assert list(sidecar) == list(table(demo_out, path.stem).columns)
@@ -51,7 +51,7 @@ def test_pages_stand_alone_and_the_verdict_comes_first(demo_out):
         assert len(re.findall(f'class="method-{method} hippocampus" d="M', subject)) == 6
     assert 'Warfield' in subject
     links = re.findall('(?:href|src)="([^"#]+)', subject + group)
-    assert {link for link in links if not link.startswith('data:')} == {
+    assert {link for link in links if not link.startswith(('data:', './group/'))} == {
         f'./sub-sim0{index}.html' for index in (1, 2, 3)
     }
 

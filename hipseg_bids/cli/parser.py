@@ -41,6 +41,7 @@ def build_parser(*, listing: bool = False) -> argparse.ArgumentParser:
     _add_selection(_section(parser, 'choosing scans'))
     _add_methods(_section(parser, 'methods'))
     _add_evaluation(_section(parser, 'evaluation and reports'))
+    _add_group(_section(parser, 'group level'))
     _add_resources(_section(parser, 'resources'))
     return parser
 
@@ -127,7 +128,20 @@ def _add_evaluation(add: Callable[..., None]) -> None:
         metavar='NAME',
         help='the space of the error maps: %(default)s, or one that TemplateFlow has fetched',
     )
+    add('--lesion-masks', type=Path, metavar='DIR', help="lesion masks in the scans' own space")
     add('--no-reports', action='store_true', help='write no figures or pages')
+
+
+def _add_group(add: Callable[..., None]) -> None:
+    column = {'type': str.lower, 'metavar': 'COL'}
+    add(
+        '--group-column', **column, help='groups, or a score, in participants.tsv (default: group)'
+    )
+    add('--covariates', nargs='*', **column, help='columns, or icv_mm3 (default: age and sex)')
+    add('--exclude', type=Path, metavar='FILE', help='a TSV of scan, hemi and reason to drop')
+    add('--trace-sample', type=_between(int, 0), metavar='N', help='choose scans to trace by hand')
+    add('--match-on', **column, help='match them on this (default: lesion or hippocampal volume)')
+    add('--seed', type=_between(int, -1), default=0, help='for that choice (default: 0)')
 
 
 def _add_resources(add: Callable[..., None]) -> None:

@@ -31,17 +31,26 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         consensus_threshold=arguments.consensus_threshold,
         reference=arguments.reference and arguments.reference.resolve(),
         reference_labels=arguments.reference_labels and tuple(arguments.reference_labels),
+        lesion_masks=arguments.lesion_masks and arguments.lesion_masks.resolve(),
         template=arguments.template,
         reports=not arguments.no_reports,
         nprocs=arguments.nprocs or allotted_cpus(),
         omp_nthreads=arguments.omp_nthreads,
         mem_gb=arguments.mem_gb or allotted_memory_gb(),
         plugin_file=arguments.use_plugin,
+        group_column=arguments.group_column,
+        covariates=None
+        if arguments.covariates is None
+        else tuple(dict.fromkeys(arguments.covariates)),
+        exclude=arguments.exclude,
+        trace_sample=arguments.trace_sample,
+        match_on=arguments.match_on,
+        seed=arguments.seed,
     )
     if arguments.analysis_level == 'participant':
         _check_inputs(settings)
     elif settings.participant_labels or settings.session_labels:
-        raise UsageError('the group level takes every scan in the output folder; give no labels')
+        raise UsageError('the group level takes every scan in the output folder; use --exclude')
     return settings
 
 
@@ -72,7 +81,9 @@ def _check_inputs(settings: Settings) -> None:
         name for name in imported if methods.count(name) > 1 or name in DEFAULT_SEGMENTERS
     ]:
         raise UsageError(f'{twice[0]} would name two methods; give --derivatives another NAME')
-    for folder in filter(None, (settings.bids_dir, settings.reference, *imported.values())):
+    for folder in filter(
+        None, (settings.bids_dir, settings.reference, settings.lesion_masks, *imported.values())
+    ):
         if not folder.is_dir():
             raise MissingInputError(f'{folder} is not a folder')
         for written in settings.output_dir, settings.work_dir:

@@ -14,27 +14,45 @@ from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError, UsageError
 from hipseg_bids.settings import Settings
 
+CONFIGS = ['bids', 'derivatives']  # ATLAS's scans are derivatives, with a space
 NOT_MAGNITUDE = ('phase', 'real', 'imag')
 
 
 def find_sources(settings: Settings) -> list[Source]:
     """List every selected scan of the chosen contrast. Each file is its own unit of work."""
-    root, contrast = settings.bids_dir, settings.contrast
-    layout = _layout(root, settings.participant_labels)
-    filters = _read_filters(settings.bids_filter_file, contrast)
-    present = layout.get_entities(metadata=False)
-    # pybids refuses to filter on an entity that no file has, even to ask that it be absent.
-    filters = {
-        key: value for key, value in filters.items() if key in present or value is not Query.NONE
-    }
-    query = filters | {'suffix': contrast, 'datatype': 'anat', 'extension': ['.nii', '.nii.gz']}
-    paths = sorted(layout.get(return_type='filename', invalid_filters='allow', **query))
-    sources = [Source(root, PurePosixPath(Path(path).relative_to(root))) for path in paths]
+    root = settings.bids_dir
+    filters = _read_filters(settings.bids_filter_file, settings.contrast)
+    sources = [each for cohort in _cohorts(root) for each in _search(cohort, filters, settings)]
+    sources.sort(key=lambda source: source.relative)
     sources = [source for source in sources if source.entities.get('part') not in NOT_MAGNITUDE]
     if sessions := {f'ses-{label}' for label in settings.session_labels}:
         sources = [source for source in sources if source.session_id in sessions]
     _check_selection(sources, settings)
     return sources
+
+
+def _cohorts(root: Path) -> list[str]:
+    """List the folders that hold the participants: the root or, as in ATLAS, those below it."""
+    if any(root.glob('sub-*/')):
+        return ['']
+    folders = {path.parent.name for path in root.glob('[!.]*/sub-*/')}
+    return sorted(folders - {'derivatives', 'sourcedata'})
+
+
+def _search(cohort: str, filters: dict[str, Any], settings: Settings) -> list[Source]:
+    folder = settings.bids_dir / cohort
+    layout = _layout(folder, settings.participant_labels)
+    present = layout.get_entities(metadata=False)
+    # pybids cannot filter on an entity that no file has, even to ask that it be absent.
+    query = {
+        key: value for key, value in filters.items() if key in present or value is not Query.NONE
+    }
+    query |= {'suffix': settings.contrast, 'datatype': 'anat', 'extension': ['.nii', '.nii.gz']}
+    paths = layout.get(return_type='filename', invalid_filters='allow', **query)
+    return [
+        Source(settings.bids_dir, PurePosixPath(Path(path).relative_to(folder)), cohort)
+        for path in paths
+    ]
 
 
 def _layout(root: Path, participants: tuple[str, ...]) -> BIDSLayout:
@@ -44,7 +62,7 @@ def _layout(root: Path, participants: tuple[str, ...]) -> BIDSLayout:
     ignore = re.compile(f'^(?!{wanted})/[^.]|/\\.[^/]')
     indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=[ignore])
     try:
-        return BIDSLayout(root, validate=False, indexer=indexer)
+        return BIDSLayout(root, validate=False, config=CONFIGS, indexer=indexer)
     except ValueError as error:
         raise DataError(f'cannot read {root} as a BIDS data set: {error}') from error
 
@@ -62,7 +80,7 @@ def _read_filters(path: Path | None, contrast: str) -> dict[str, Any]:
     if not isinstance(filters, dict):
         example = json.dumps({contrast.lower(): {'acquisition': 'mprage'}})
         raise UsageError(f'{path} has no section for {contrast}; it should look like {example}')
-    known = sorted(Config.load('bids').entities)
+    known = sorted(key for name in CONFIGS for key in Config.load(name).entities)
     if unknown := [key for key in filters if key not in known]:
         raise UsageError(f'{path} filters on {unknown}, but the entities are {", ".join(known)}')
     return {key: _as_query(value) for key, value in filters.items()}

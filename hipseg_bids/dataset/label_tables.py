@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from pathlib import Path
 
+from hipseg_bids.dataset.typed_tables import read_typed_table
 from hipseg_bids.errors import DataError
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 
@@ -51,19 +51,11 @@ def read_label_table(path: Path) -> LabelValues:
 
 
 def _read_names(path: Path) -> dict[int, str]:
-    import pandas as pd  # slow to import, and most runs have no table to read
-
-    try:
-        table = pd.read_csv(path, sep=None, engine='python', dtype=str, encoding='utf-8-sig')
-    except (OSError, ValueError, csv.Error) as error:
-        raise DataError(f'cannot read {path} as a table in UTF-8: {error}') from error
-    table.columns = [column.strip(' "').lower() for column in table.columns]
-    if not {'index', 'name'} <= set(table.columns):
-        raise DataError(f'the first line of {path} must name the columns index and name')
     names: dict[int, str] = {}
-    for index, name in table[['index', 'name']].dropna(how='all').fillna('').to_numpy():
-        if not (number := re.fullmatch(r'[ "]*(\d+)(\.0*)?[ "]*', index)):
-            raise DataError(f'in {path}, the index of {name!r} is {index!r}, not a whole number')
+    for line in read_typed_table(path, ['index', 'name'])[1]:
+        index, name = line.cells.get('index', ''), line.cells.get('name', '')
+        if not (number := re.fullmatch(r'(\d+)(\.0*)?', index)):
+            raise DataError(f'{line.where}: the index is {index!r}, not a whole number')
         if names.setdefault(int(number[1]), name) != name:
-            raise DataError(f'{path} gives two names to the index {number[1]}')
+            raise DataError(f'{line.where} gives a second name to the index {number[1]}')
     return names

@@ -12,6 +12,13 @@ from hipseg_bids.dataset.sources import Source
 SCAN_ENTITY = re.compile(
     r'(?<![a-z0-9])(sub|ses|acq|ce|rec|run|echo)-([a-z0-9+]+)', flags=re.IGNORECASE
 )
+NATIVE_SPACES = ('T1w', 'T2w', 'orig', 'native', 'individual')
+
+
+def space_of(name: str) -> str | None:
+    """Give the standard space that a file's name claims, or None for the scan's own."""
+    match = re.search(r'_space-([^_.]+)', name)
+    return match[1] if match and match[1] not in NATIVE_SPACES else None
 
 
 class Matcher:
@@ -39,7 +46,8 @@ class Matcher:
             named = [scan for scan in scans if scan.entities.get('ses', '-').lower() in others]
             # A name that states all of one scan's entities means that scan, not its longer kin.
             exact = [scan for scan in scans if set(scan.entities) == {'sub', *stated}]
-            return named or exact or scans
+            scans = named or exact or scans
+            return [scan for scan in scans if space_of(scan.name) == space_of(str(path))] or scans
         return scans
 
 

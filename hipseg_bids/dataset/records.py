@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +47,15 @@ def previous_record(output_dir: Path, source: Source) -> Record | None:
         return None
 
 
-def read_records(output_dir: Path, participants: Iterable[str] = ('sub-*',)) -> Iterator[Record]:
-    for participant in participants:
-        patterns = (f'{participant}/{folder}/sub-*_{ENDING}' for folder in ('anat', 'ses-*/anat'))
-        paths = sorted(path for pattern in patterns for path in output_dir.glob(pattern))
-        yield from map(read_record, paths)
+def record_paths(output_dir: Path, participant: str = 'sub-*') -> list[Path]:
+    """List the records, each person's together."""
+    patterns = (f'{participant}/{folder}/sub-*_{ENDING}' for folder in ('anat', 'ses-*/anat'))
+    return sorted(path for pattern in patterns for path in output_dir.glob(pattern))
+
+
+def scan_of(path: Path) -> str:
+    """Give the name of a record's scan without reading it."""
+    return path.name.removesuffix(f'_{ENDING}').removesuffix('_desc-T2w')
 
 
 def table_rows(record: Record, table: str) -> list[dict[str, Any]]:
@@ -78,6 +82,9 @@ def failures(record: Record, methods: Iterable[str]) -> dict[str, list[str]]:
             sides = [hemi for hemi in status if status[hemi] == cause]
             who = method if len(sides) == len(status) else f'{method} ({sides[0]})'
             causes.setdefault(cause, []).append(who)
+    for row in record['Tables'].get('lesions', []):
+        if row['status'] != OK:
+            causes.setdefault(row['status'], []).append('the lesion mask')
     return causes
 
 

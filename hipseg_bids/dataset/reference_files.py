@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hipseg_bids.dataset.label_tables import (
     LabelValues,
@@ -15,7 +17,7 @@ from hipseg_bids.dataset.label_tables import (
     structure_named,
     words,
 )
-from hipseg_bids.dataset.matching import SCAN_ENTITY, Matcher
+from hipseg_bids.dataset.matching import SCAN_ENTITY, Matcher, space_of
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
@@ -30,17 +32,19 @@ class Reference:
 
     files: dict[str | None, Path]
     values: LabelValues
+    origin: dict[str, Any]  # what the folder's description says of who made them, and how
 
 
 def find_references(
     root: Path, sources: Sequence[Source], given: tuple[int, int] | None
 ) -> dict[Source, Reference]:
     """Find the labels of those scans that have any, refusing what is ambiguous."""
-    values = _label_values(root, given)
+    values, origin = _label_values(root, given), _origin(root)
     matcher, candidates = Matcher(sources), defaultdict(list)
     for path in sorted(root.rglob('*')):
         if IMAGE.fullmatch(path.name) and not NOT_LABELS.search(path.name):
             scans = matcher.scans_for(path.relative_to(root))
+            scans = [scan for scan in scans if space_of(path.name) in (None, space_of(scan.name))]
             if len(scans) > 1:
                 raise DataError(
                     f'{path} could trace {" or ".join(scan.name for scan in scans)}; '
@@ -54,9 +58,24 @@ def find_references(
             f"must hold its participant's label, as in {sources[0].name}_dseg.nii.gz"
         )
     return {
-        source: Reference(_files_by_side(paths, root, source), values)
+        source: Reference(_files_by_side(paths, root, source), values, origin)
         for source, paths in candidates.items()
     }
+
+
+def _origin(root: Path) -> dict[str, Any]:
+    path = root / 'dataset_description.json'
+    try:
+        content = json.loads(path.read_bytes()) if path.exists() else {}
+        steps, authors = content.get('GeneratedBy', []), content.get('Authors', [])
+        return {
+            'Name': str(content.get('Name', root.name)),
+            'Authors': [authors] if isinstance(authors, str) else list(map(str, authors)),
+            'GeneratedBy': [str(step['Name']) for step in steps],
+            'Description': ' '.join(str(step.get('Description', '')) for step in steps),
+        }
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise DataError(f'{path} is not a BIDS description: {error!r}') from error
 
 
 def _label_values(root: Path, given: tuple[int, int] | None) -> LabelValues:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,10 +13,11 @@ class Source:
 
     root: Path
     relative: PurePosixPath
+    cohort: str = ''  # a folder between the two, as ATLAS has
 
     @property
     def path(self) -> Path:
-        return self.root / self.relative
+        return self.root / self.cohort / self.relative
 
     @property
     def stem(self) -> str:
@@ -56,7 +58,7 @@ class Source:
 
     @property
     def uri(self) -> str:
-        return f'bids:raw:{self.relative}'
+        return f'bids:raw:{PurePosixPath(self.cohort, self.relative)}'
 
     def derivative(self, ending: str, desc: str = '', **entities: str) -> PurePosixPath:
         """Name a file of the output folder; give ``entities`` in the order that BIDS wants.
@@ -67,7 +69,8 @@ class Source:
         """
         entities['desc'] = contrast_desc(self.contrast, desc)
         pairs = [f'{key}-{value}' for key, value in entities.items() if value]
-        return self.relative.with_name('_'.join([self.name, *pairs, ending]))
+        name = re.sub(r'_space-[^_]+', '', self.name) if 'space' in entities else self.name
+        return self.relative.with_name('_'.join([name, *pairs, ending]))
 
     def figure(self, desc: str) -> PurePosixPath:
         name = f'{self.name}_desc-{desc}_{self.contrast}.svg'

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from hipseg_bids.dataset.writing import write_json, write_tsv
+from hipseg_bids.dataset.columns import ENDINGS, MEANINGS
+from hipseg_bids.dataset.writing import Rows, tsv_writer, write_json
 
 UNITS = {'mm3': 'mm^3', 'mm': 'mm'}
 SCAN = {
@@ -92,13 +93,22 @@ TABLES: dict[str, dict[str, str]] = {
         'status': 'ok, or why the rater was left out of the consensus.',
         **CONTRAST,
     },
-    'success': {
-        **METHOD,
+    'lesions': {
+        **SCAN,
+        'lesion_mm3': "The volume of the lesion mask on the scan's grid.",
+        'side': 'L or R; bilateral if over a tenth lies on each side; none if the mask is empty.',
+        'left_share': "The share of the lesion on the left of the head's midline.",
+        'overlap_l_mm3': "The lesion's volume within any method's left hippocampus.",
+        'overlap_r_mm3': "The lesion's volume within any method's right hippocampus.",
+        'involves_hippocampus': '1 if it overlaps one, or covers where one should be.',
+        **STATUS,
         **CONTRAST,
-        **HEMI,
-        'n': 'Scans on which the method was run.',
+    },
+    'exclusions': {'scan': SCAN['scan'], **HEMI, 'reason': 'Why the user excluded it.'},
+    'success': {
+        'n_scans': 'Scans on which the method was run.',
         'n_success': 'Scans on which it gave a hippocampus on this side.',
-        'success_rate': 'n_success / n.',
+        'success_rate': 'n_success / n_scans.',
     },
     'errors': {
         **SCAN,
@@ -113,13 +123,40 @@ TABLES: dict[str, dict[str, str]] = {
 }
 
 
-def write_table(output_dir: Path, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write ``group/<name>.tsv`` with the sidecar that defines its columns."""
-    path, columns = output_dir / 'group' / f'{name}.tsv', TABLES[name]
-    write_tsv(path, list(columns), rows)
-    write_json(path.with_suffix('.json'), {key: _define(key, columns[key]) for key in columns})
+ANALYSIS_TABLES = {
+    *('success', 'volume_summary', 'score_summary_manual', 'score_summary_staple', 'wide'),
+    *('mixed_model', 'contrasts', 'regressions', 'evaluation', 'volume_agreement', 'errors'),
+    *('best_methods', 'ranks', 'concordance', 'scaling', 'scaling_residuals'),
+    *('lesion_sides', 'lesion_correlations', 'trace_sample'),
+}
 
 
-def _define(column: str, description: str) -> dict[str, str]:
+@contextmanager
+def table_writer(
+    output_dir: Path, name: str, columns: Sequence[str] = ()
+) -> Iterator[Callable[[Rows], None]]:
+    """Write ``group/<name>.tsv`` in pieces, then the sidecar that defines its columns."""
+    path, columns = output_dir / 'group' / f'{name}.tsv', columns or list(TABLES[name])
+    with tsv_writer(path, columns) as write:
+        yield write
+    write_json(path.with_suffix('.json'), {column: _define(name, column) for column in columns})
+
+
+def write_table(output_dir: Path, name: str, rows: Rows, columns: Sequence[str] = ()) -> None:
+    with table_writer(output_dir, name, columns) as write:
+        write(rows)
+
+
+def remove_tables(output_dir: Path, names: Iterable[str]) -> None:
+    for name in names:
+        for ending in 'tsv', 'json':
+            (output_dir / 'group' / f'{name}.{ending}').unlink(missing_ok=True)
+
+
+def _define(table: str, column: str) -> dict[str, str]:
+    meanings = TABLES['metrics'] | TABLES['volumes'] | MEANINGS | TABLES.get(table, {})
+    by_ending = (text for ending, text in ENDINGS.items() if column.endswith(ending))
     units = UNITS.get(column.rpartition('_')[2])
-    return {'Description': description} | ({'Units': units} if units else {})
+    return {'Description': meanings.get(column) or next(by_ending)} | (
+        {'Units': units} if units else {}
+    )

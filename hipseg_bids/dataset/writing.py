@@ -7,7 +7,7 @@ import io
 import json
 import math
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +16,7 @@ import nibabel as nb
 import numpy as np
 from isal import igzip
 
+Rows = Iterable[Mapping[str, Any]]
 UNDEFINED = 'n/a'
 FORMULA_STARTS = ('=', '+', '-', '@', '"')
 
@@ -45,12 +46,18 @@ def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False, default=str) + '\n')
 
 
-def write_tsv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter='\t', lineterminator='\n')
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    write_text(path, text.getvalue())
+@contextmanager
+def tsv_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Rows], None]]:
+    """Give a function that adds rows, so that a table need not be held in memory."""
+    with whole_file(path) as stream, io.TextIOWrapper(stream, 'utf-8', newline='') as text:
+        writer = csv.writer(text, delimiter='\t', lineterminator='\n')
+        writer.writerow(map(_cell, columns))
+        yield lambda rows: writer.writerows(map(_cell, map(row.get, columns)) for row in rows)
+
+
+def write_tsv(path: Path, columns: Sequence[str], rows: Rows) -> None:
+    with tsv_writer(path, columns) as write:
+        write(rows)
 
 
 def _cell(value: object) -> str:

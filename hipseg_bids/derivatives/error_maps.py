@@ -64,7 +64,8 @@ def summarise_error_maps(output_dir: Path, records: Iterable[Record]) -> Summari
             if not (output_dir / name).exists():
                 raise DataError(f'{name} is missing; run the participant level again for it')
             layers = nb.Nifti1Image.from_filename(output_dir / name).get_fdata(dtype=np.float32)
-            summaries[key].add(record['Scan'] | {'method': method, 'space': space}, layers)
+            keys = record['Scan'] | {'method': method, 'space': space}
+            summaries[key].add(keys, layers, record['Sides'])
     return summaries
 
 

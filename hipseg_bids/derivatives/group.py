@@ -1,64 +1,161 @@
-"""The group tables, from the scans' records alone."""
+"""Gathering the scans' records into the group tables, one record in memory at a time."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hipseg_bids.dataset.records import Record, table_rows
-from hipseg_bids.dataset.tables import write_table
-from hipseg_bids.derivatives.error_maps import Summaries
-from hipseg_bids.labels import HIPPOCAMPUS, OK
+import pandas as pd
+
+from hipseg_bids.dataset.exclusions import Exclusions
+from hipseg_bids.dataset.records import Record, failures, table_rows
+from hipseg_bids.dataset.tables import table_writer
+from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL, STRUCTURES
 from hipseg_bids.measures.rows import Row
 
-Tables = dict[str, list[Row]]
+KEYS = ['participant_id', 'scan', 'contrast', 'method', 'hemi', 'structure']
+SCORES = ['dice', 'jaccard', 'volumetric_similarity', 'volume_difference']
+SCORES += ['hd95_mm', 'average_hd_mm', 'assd_mm', 'loo_dice']
+PAIR_SCORES = ['volumetric_similarity', 'dice', 'average_hd_mm', 'hd95_mm']
+COLUMNS = {
+    'volumes': [*KEYS, 'volume_mm3', 'icv_mm3', 'status'],
+    'metrics': [*KEYS, 'reference', 'status', *SCORES],
+    'quality': ['participant_id', 'scan', 'contrast', 'hemi', 'flag', 'reason'],
+    'lesions': [*KEYS[:3], 'lesion_mm3', 'side', 'involves_hippocampus', 'status'],
+    'raters': [],
+}
+SLIM = ('Scan', 'Headline', 'Figures', 'ErrorMaps', 'Settings')
+SHARED = ('MethodsText', 'Citations', 'Correlated')
 
 
-def write_group_tables(output_dir: Path, records: Sequence[Record], errors: Summaries) -> Tables:
-    tables = {
-        name: [row for record in records for row in table_rows(record, name)]
-        for name in ('volumes', 'quality', 'metrics', 'raters')
-    }
-    tables['success'] = list(_success_rows(tables['volumes']))
-    tables['errors'] = [row for summary in errors.values() for row in summary.rows()]
-    for name, rows in tables.items():
-        write_table(output_dir, name, rows)
-    return tables
+@dataclass
+class Gathered:
+    """What the analyses need of the records."""
+
+    scans: list[Record] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    failures: list[Row] = field(default_factory=list)
+    texts: dict[str, Record] = field(default_factory=dict)  # the distinct methods texts
+    methods: dict[str, Record] = field(default_factory=dict)
+    seen: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def mixed_settings(self) -> list[str]:
+        """Say in what ways the scans were not all processed alike."""
+        return [
+            f'The scans have different {what}: '
+            + ', '.join(f'{value} ({count})' for value, count in counts.most_common())
+            + '.'
+            for what, counts in self.seen.items()
+            if len(counts) > 1
+        ]
 
 
-def mixed_settings(records: Sequence[Record]) -> list[str]:
-    """Say in what ways the scans were not all processed alike."""
-    seen: dict[str, Counter[str]] = defaultdict(Counter)
-    for record in records:
-        contrast = record['Scan']['contrast']
-        for method, entry in record['Methods'].items():
-            if entry['Files']:
-                seen[f'versions of {method}'][entry['Version']] += 1
-        seen[f'headline methods for {contrast}'][record['Headline']] += 1
-        if record['Raters']:
-            seen[f'consensus raters for {contrast}'][' + '.join(sorted(record['Raters']))] += 1
-            seen['consensus thresholds'][str(record['Settings']['consensus_threshold'])] += 1
-    return [
-        f'The scans have different {what}: '
-        + ', '.join(f'{value} ({count})' for value, count in counts.most_common())
-        + '.'
-        for what, counts in seen.items()
-        if len(counts) > 1
-    ]
+def gather(output_dir: Path, records: Iterable[Record], exclusions: Exclusions) -> Gathered:
+    """Write the tables that are the records' rows, less the excluded, and keep their essence."""
+    result, pairs = Gathered(), _PairMeans()
+    kept = {name: _Columns(columns) for name, columns in COLUMNS.items() if columns}
+    with ExitStack() as stack:
+        writers = {name: stack.enter_context(table_writer(output_dir, name)) for name in COLUMNS}
+        for record in records:
+            if not (sides := exclusions.sides_kept(record['Scan']['scan'])):
+                continue
+            _note(result, record, sides)
+            for name, write in writers.items():
+                rows = [
+                    row for row in table_rows(record, name) if row.get('hemi', sides[0]) in sides
+                ]
+                write(rows)
+                if name == 'metrics':
+                    pairs.add(rows)
+                if name in kept:
+                    kept[name].add(filter(_is_analysed, rows))
+    result.tables = {name: columns.frame() for name, columns in kept.items()}
+    result.tables['pairs'] = pairs.frame()
+    return result
 
 
-def _success_rows(volumes: list[Row]) -> Iterator[Row]:
-    outcomes = defaultdict(list)
-    for row in volumes:
-        if row['structure'] == HIPPOCAMPUS:
-            outcomes[row['method'], row['contrast'], row['hemi']].append(row['status'] == OK)
-    for (method, contrast, hemi), successes in outcomes.items():
-        yield {
-            'method': method,
-            'contrast': contrast,
-            'hemi': hemi,
-            'n': len(successes),
-            'n_success': sum(successes),
-            'success_rate': sum(successes) / len(successes),
-        }
+def _is_analysed(row: Row) -> bool:
+    whole = row.get('structure', HIPPOCAMPUS) in STRUCTURES
+    return whole and row.get('reference', MANUAL) in (MANUAL, CONSENSUS)
+
+
+def _note(result: Gathered, record: Record, sides: tuple[str, ...]) -> None:
+    result.scans.append({key: record[key] for key in SLIM} | {'Sides': sides})
+    result.texts.setdefault(record['MethodsText'], {key: record[key] for key in SHARED})
+    for cause, methods in failures(record, record['Methods']).items():
+        result.failures.append(record['Scan'] | {'cause': cause, 'methods': methods})
+    seen, contrast = result.seen, record['Scan']['contrast']
+    for method, entry in record['Methods'].items():
+        if entry['Files']:
+            result.methods[method] = entry
+            seen[f'versions of {method}'][entry['Version']] += 1
+    seen[f'headline methods for {contrast}'][record['Headline']] += 1
+    if record['Raters']:
+        seen[f'consensus raters for {contrast}'][' + '.join(sorted(record['Raters']))] += 1
+        seen['consensus thresholds'][str(record['Settings']['consensus_threshold'])] += 1
+
+
+class _Columns:
+    """Rows on their way to a table, with each repeated text held once."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names, self._texts = names, dict[str, str]()
+        self._rows: list[list] = []
+        self._chunks: list[pd.DataFrame] = []
+
+    def add(self, rows: Iterable[Row]) -> None:
+        once = self._texts.setdefault
+        for row in rows:
+            cells = map(row.get, self.names)
+            self._rows.append([once(each, each) if type(each) is str else each for each in cells])
+        if len(self._rows) > 50_000:
+            self._flush()
+
+    def _flush(self) -> None:
+        numbers = [name for name in self.names if name in SCORES or name.endswith('_mm3')]
+        chunk = pd.DataFrame(self._rows, columns=self.names, dtype=object)
+        self._chunks.append(chunk.astype(dict.fromkeys(numbers, float)))
+        self._rows = []
+
+    def frame(self) -> pd.DataFrame:
+        self._flush()
+        return pd.concat(self._chunks, ignore_index=True)
+
+
+class _PairMeans:
+    """The scores of each pair of methods: averaged within a person, then over people.
+
+    A person's records come one after another, so only one person's are ever held.
+    """
+
+    def __init__(self) -> None:
+        self._person = ''
+        self._own: dict[tuple[str, ...], list[list[float]]] = defaultdict(list)
+        self._totals: dict[tuple[str, ...], list[float]] = {}
+
+    def add(self, rows: list[Row]) -> None:
+        if rows and rows[0]['participant_id'] != self._person:
+            self._close()
+            self._person = rows[0]['participant_id']
+        for row in rows:
+            wanted = row['structure'] == HIPPOCAMPUS and row['reference'] != MANUAL
+            if wanted and row.get('hd95_mm') is not None:
+                key = (row['contrast'], row['method'], row['reference'])
+                self._own[key].append([row[name] for name in PAIR_SCORES])
+
+    def _close(self) -> None:
+        for key, sides in self._own.items():
+            means = [1, *(sum(column) / len(sides) for column in zip(*sides, strict=True))]
+            totals = self._totals.get(key, [0.0] * len(means))
+            self._totals[key] = [a + b for a, b in zip(totals, means, strict=True)]
+        self._own.clear()
+
+    def frame(self) -> pd.DataFrame:
+        self._close()
+        rows = (
+            [*key, *(total / n for total in totals)] for key, (n, *totals) in self._totals.items()
+        )
+        return pd.DataFrame(rows, columns=['contrast', 'method', 'other', *PAIR_SCORES])

@@ -13,7 +13,7 @@ from hipseg_bids.dataset.sources import Source
 from hipseg_bids.dataset.writing import sidecar_of, write_text
 from hipseg_bids.derivatives.masks import Entry, entry_of, write_result
 from hipseg_bids.imaging.scans import Scan, Unreadable
-from hipseg_bids.labels import MANUAL
+from hipseg_bids.labels import MANUAL, OK
 from hipseg_bids.measures.assessment import Assessment
 from hipseg_bids.measures.consensus import MIN_RATERS
 from hipseg_bids.measures.lineage import correlated_raters
@@ -53,6 +53,9 @@ def publish(publication: Publication, scan: Scan | Unreadable, assessment: Asses
     elif previous and scan.sha256 is None:
         # The scan is out of reach, not known to have changed, so earlier masks are not removed.
         record['Held'] = records.last_results(previous)
+    if previous and previous['SHA256'] == scan.sha256 and not record['Tables']['lesions']:
+        measured = [row for row in previous['Tables']['lesions'] if row['status'] == OK]
+        record['Tables'] = record['Tables'] | {'lesions': measured}
     records.write_record(output_dir, source, record)
     (output_dir / f'{source.participant_id}.html').unlink(missing_ok=True)  # it shows old figures
     if previous:

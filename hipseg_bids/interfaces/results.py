@@ -28,6 +28,7 @@ class _AssessInputSpec(DynamicTraitedSpec, StepInputSpec):
     segmenters = traits.List(traits.Str, mandatory=True, hash_files=False)
     raters = traits.List(traits.Str, hash_files=False, desc='empty for all the segmenters')
     threshold = traits.Float(mandatory=True)
+    lesion_file = File(exists=True)
     unscored = traits.List(traits.Str, hash_files=False)
     output_dir = traits.Instance(Path, mandatory=True)
     earlier = traits.Dict(mandatory=True, hash_files=False, desc='results of earlier runs')
@@ -52,7 +53,10 @@ class Assess(Step):
         )
         results += [read_result(inputs.output_dir, *item) for item in kept.items()]
         segmenters = [*inputs.segmenters, *(method for method in kept if method != MANUAL)]
-        return assess(scan, results, segmenters, inputs.raters, inputs.threshold, inputs.unscored)
+        lesion = load(inputs.lesion_file) if inputs.lesion_file else None
+        return assess(
+            scan, results, segmenters, inputs.raters, inputs.threshold, inputs.unscored, lesion
+        )
 
 
 class _PublishInputSpec(BaseInterfaceInputSpec):

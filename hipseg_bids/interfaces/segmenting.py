@@ -11,9 +11,11 @@ from nipype.interfaces.base import File, traits
 from hipseg_bids.dataset.reference_files import Reference
 from hipseg_bids.dataset.reference_masks import load_reference
 from hipseg_bids.errors import DataError, HipsegError
+from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan, Unreadable, load_scan
 from hipseg_bids.interfaces.base import Step, StepInputSpec, load
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, MANUAL, OK, UNTRACED
+from hipseg_bids.measures.lesions import load_lesion
 from hipseg_bids.measures.results import Result, Segmentation
 from hipseg_bids.segmenters.base import Segmenter
 
@@ -108,3 +110,24 @@ class LoadReference(_MethodStep):
         result = Result.of(MANUAL, 'n/a', outcome, (HIPPOCAMPUS, AMYGDALA)[: 1 + traced])
         status = {hemi: OK if text == OK else UNTRACED for hemi, text in result.status.items()}
         return replace(result, status=status)
+
+
+class _LoadLesionInputSpec(_MethodInputSpec):
+    path = traits.Instance(Path, mandatory=True)
+    stamp = traits.Str(desc='the state of that file')
+
+
+class LoadLesion(Step):
+    """Bring a lesion mask to the scan's grid, or give the reason for refusing it."""
+
+    input_spec = _LoadLesionInputSpec
+
+    def compute(self) -> Patch | str:
+        scan = load(self.inputs.scan_file)
+        try:
+            return scan.problem or load_lesion(self.inputs.path, scan)
+        except HipsegError as error:
+            return str(error)
+
+    def failed(self, value: Patch | str) -> bool:
+        return isinstance(value, str)

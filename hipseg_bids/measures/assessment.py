@@ -6,10 +6,12 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.consensus import MIN_RATERS, Consensus, build_consensus
 from hipseg_bids.measures.evidence import choose_headline, quality_rows
+from hipseg_bids.measures.lesions import lesion_row
 from hipseg_bids.measures.results import Result
 from hipseg_bids.measures.rows import Row, metric_rows, rater_rows, volume_rows
 
@@ -33,6 +35,7 @@ def assess(
     raters: Sequence[str],
     threshold: float,
     unscored: Sequence[str] = (),
+    lesion: Patch | str | None = None,
 ) -> Assessment:
     """Fuse, measure and judge. ``scan`` is None if it could not be read.
 
@@ -57,5 +60,6 @@ def assess(
         'metrics': list(metric_rows(published, consensus, grid, unscored)),
         'quality': list(quality_rows(list(by_name.values()), headline, scan)),
         'raters': list(rater_rows(consensus)) if consensus else [],
+        'lesions': [] if lesion is None else [lesion_row(lesion, published, scan)],
     }
     return Assessment(published, headline, tuple(raters) if consensus else (), consensus, tables)

@@ -24,10 +24,11 @@ class ErrorSummary:
         self._profiles: list[tuple[Row, np.ndarray]] = []
         self._references: dict[str, dict[str, np.ndarray]] = {'L': {}, 'R': {}}
 
-    def add(self, keys: Row, layers: np.ndarray) -> None:
+    def add(self, keys: Row, layers: np.ndarray, sides: tuple[str, ...]) -> None:
         """Take one method's false positives, false negatives and reference on one scan."""
-        self._sums[keys['method']] = self._sums.get(keys['method'], 0) + layers
-        for hemi, half in self.halves.items():
+        total = self._sums.setdefault(keys['method'], np.zeros_like(layers))
+        for hemi, half in ((hemi, self.halves[hemi]) for hemi in sides):
+            total[half] += layers[half]
             profile = layers[half].sum(axis=0).sum(axis=1)
             if profile[:, 2].any():
                 self._profiles.append((keys | {'hemi': hemi}, profile))

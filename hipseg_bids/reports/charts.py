@@ -2,51 +2,78 @@
 
 from __future__ import annotations
 
-import base64
-import io
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hipseg_bids.dataset.writing import whole_file
-from hipseg_bids.labels import HEMIS, SIDE_NAMES
+from hipseg_bids.labels import SIDE_NAMES
 from hipseg_bids.measures.error_summary import ErrorSummary
-from hipseg_bids.reports.palette import colour
+from hipseg_bids.reports.palette import series_colour
 
-SIDE_MARKERS = {'L': 'o', 'R': '^'}
+WIDTH = 9.0
 ERROR_COLOURS = {'false positive': (1.0, 0.25, 0.15), 'false negative': (0.1, 0.55, 1.0)}
+MAX_SERIES, MANY_DOTS = 10, 300
 
 
-def save(figure: Figure, path: Path) -> str:
-    """Write ``figure`` as a PNG, and give it as a URL for the page."""
-    stream = io.BytesIO()
-    figure.savefig(stream, format='png', dpi=150)
-    with whole_file(path) as file:
-        file.write(stream.getvalue())
-    return 'data:image/png;base64,' + base64.b64encode(stream.getvalue()).decode()
+def dots(axes: Axes, x: Any, y: Any, shade: str, label: str | None = None) -> None:
+    many = len(x) > MANY_DOTS
+    style = {'markersize': 1.5, 'alpha': 0.4} if many else {'markersize': 4, 'alpha': 0.8}
+    axes.plot(x, y, 'o', color=shade, markeredgewidth=0, label=label, rasterized=many)[0].set(
+        **style
+    )
+
+
+def legend(figure: Figure, title: str | None = None) -> None:
+    entries = dict(zip(*figure.axes[0].get_legend_handles_labels()[::-1], strict=True))
+    figure.legend(
+        entries.values(), entries, title=title, loc='outside upper center', ncols=7, frameon=False
+    )
 
 
 def by_method(table: pd.DataFrame, column: str, label: str) -> Figure:
-    """Show every side of every scan, with the median, for each method."""
-    figure = Figure(figsize=(8, 3.2), layout='constrained')
+    """Show each side with the median, for each method: by group if there is one, else by side."""
+    figure = Figure(figsize=(WIDTH, 3.4), layout='constrained')
     axes, random = figure.subplots(), np.random.default_rng(0)
-    groups = list(table.dropna(subset=column).groupby(['method', 'contrast'], sort=False))
-    for place, ((method, _), rows) in enumerate(groups):
-        for hemi, shift in zip(HEMIS, (-0.17, 0.17), strict=True):
-            values = rows.loc[rows['hemi'] == hemi, column]
-            spread = place + shift + random.uniform(-0.1, 0.1, len(values))
-            style = {'marker': SIDE_MARKERS[hemi], 'edgecolors': '#333', 'linewidths': 0.4}
-            axes.scatter(spread, values, 16, colour(method), **style)  # type: ignore[arg-type]
-            if len(values):
-                axes.hlines(values.median(), place + shift - 0.14, place + shift + 0.14, 'black')
-    names = [
-        name if contrast == 'T1w' else f'{name} ({contrast})' for (name, contrast), _ in groups
-    ]
-    axes.set_xticks(range(len(groups)), names)
-    axes.set(ylabel=label, xlabel='left (circles) and right (triangles), with medians')
+    table = table.dropna(subset=column)
+    has_groups = 'group' in table and 1 < table['group'].nunique() <= MAX_SERIES
+    series = table['group'] if has_groups else table['hemi'].map(SIDE_NAMES)
+    methods, parts = list(table['method'].unique()), table.groupby(series)
+    width = 0.8 / len(parts)
+    for index, (name, rows) in enumerate(parts):
+        places = rows['method'].map(methods.index) - 0.4 + width * (index + 0.5)
+        spread = places + random.uniform(-0.3, 0.3, len(rows)) * width
+        dots(axes, spread, rows[column], series_colour(index), name)
+        medians = rows[column].groupby(places).median()
+        axes.hlines(
+            medians, medians.index - width * 0.45, medians.index + width * 0.45, 'black', zorder=3
+        )
+    axes.set_xticks(range(len(methods)), methods, rotation=30 * (len(methods) > 8))
+    axes.set(ylabel=label)
     axes.spines[['top', 'right']].set_visible(False)
+    legend(figure)
+    return figure
+
+
+def estimates(table: pd.DataFrame, label: str) -> Figure:
+    """Show each method's estimates with their intervals, in one colour for each ``series``."""
+    methods = list(table['method'].unique())
+    parts = list(table.groupby(table.get('series', lambda _: ''), sort=False))[:MAX_SERIES]
+    figure = Figure(
+        figsize=(WIDTH, 1.3 + len(methods) * (0.15 + 0.1 * len(parts))), layout='constrained'
+    )
+    axes = figure.subplots()
+    axes.axvline(0, color='#bbb', linewidth=0.8)
+    for index, (name, rows) in enumerate(parts):
+        places = rows['method'].map(methods.index) + 0.7 * ((index + 0.5) / len(parts) - 0.5)
+        axes.hlines(places, rows['ci_low'], rows['ci_high'], series_colour(index))
+        dots(axes, rows['estimate'], places, series_colour(index), name)
+    axes.set_yticks(range(len(methods)), methods)
+    axes.set(xlabel=label, ylim=(len(methods) - 0.5, -0.5))
+    if 'series' in table:
+        legend(figure)
     return figure
 
 
@@ -61,7 +88,7 @@ def error_maps(summary: ErrorSummary) -> Figure:
     planes['coronal, left on the left'] = np.s_[:, int(reference.sum(axis=(0, 2)).argmax()), :]
     planes['axial'] = np.s_[:, :, int(reference.sum(axis=(0, 1)).argmax())]
 
-    figure = Figure(figsize=(9, 1.75 * len(means) + 0.3), layout='constrained')
+    figure = Figure(figsize=(WIDTH, 1.75 * len(means) + 0.3), layout='constrained')
     ratios = [np.divide(*template[plane].shape) for plane in planes.values()]
     grid = figure.subplots(len(means), len(planes), squeeze=False, width_ratios=ratios)
     for row, (method, mean) in zip(grid, means.items(), strict=True):

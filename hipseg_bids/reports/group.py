@@ -2,105 +2,103 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+import base64
+import hashlib
+import io
+import re
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import matplotlib as mpl
 import pandas as pd
+from markupsafe import Markup
 
-from hipseg_bids.dataset.records import Record, failures
-from hipseg_bids.dataset.tables import TABLES
-from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL, OK
-from hipseg_bids.measures.error_summary import ErrorSummary
-from hipseg_bids.measures.quality import FAIL, FLAGS, PASS
-from hipseg_bids.measures.rows import Row
-from hipseg_bids.reports import charts
+from hipseg_bids.dataset.writing import UNDEFINED, whole_file, write_text
+from hipseg_bids.measures.quality import FLAGS, PASS
+from hipseg_bids.reports.blocks import Block, Chart, Overlay, Section, Table
 from hipseg_bids.reports.pages import write_page
 
-SCORES = ['dice', 'loo_dice', 'hd95_mm', 'assd_mm', 'volume_difference']
-ERRORS = ['false_positive_mm3', 'false_negative_mm3']
-SIDE = ['scan', 'contrast', 'hemi']
+MAX_ROWS = 1000
+SCREEN_DPI, PRINT_DPI = 130, 300
 
 
 def write_group_page(
-    output_dir: Path,
-    records: Sequence[Record],
-    tables: dict[str, list[Row]],
-    errors: dict[tuple[str, str], ErrorSummary],
-    warnings: list[str],
+    output_dir: Path, sections: list[Section], quality: pd.DataFrame, **content: Any
 ) -> Path:
-    frames = {
-        name: pd.DataFrame(rows, columns=list(TABLES[name])) for name, rows in tables.items()
-    }
     figures, path = output_dir / 'group' / 'figures', output_dir / 'group.html'
-    for outdated in figures.glob('hipseg_*.png'):
-        outdated.unlink()
-    flagged = [row for row in tables['quality'] if row['flag'] != PASS]
+    flagged = quality[quality['flag'] != PASS].to_dict('records')
+    script = files(__package__).joinpath('templates/sorting.js').read_text()
+    # Users' text reaches the figures, where dollar signs must not start mathematics.
+    with mpl.rc_context({'text.parse_math': False, 'font.size': 9, 'pdf.fonttype': 42}):
+        rendered = [
+            (each, [_render(block, figures) for block in each.blocks]) for each in sections
+        ]
     write_page(
         path,
         'group.html',
         title='Group report',
-        records=records,
-        warnings=warnings,
+        sections=rendered,
         pages={page.stem for page in output_dir.glob('sub-*.html')},
-        flags=Counter(row['flag'] for row in tables['quality']),
+        flags=quality['flag'].value_counts().to_dict(),
         flagged=sorted(flagged, key=lambda row: -FLAGS.index(row['flag'])),
-        failures=[
-            record['Scan'] | {'cause': cause, 'methods': methods}
-            for record in records
-            for cause, methods in failures(record, record['Methods']).items()
-        ],
-        volumes=_volumes(frames, figures),
-        scores={name: _scores(frames['metrics'], name, figures) for name in (MANUAL, CONSENSUS)},
-        errors=[_errors(frames['errors'], *key, each, figures) for key, each in errors.items()],
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **content,
     )
     return path
 
 
-def _volumes(frames: dict[str, pd.DataFrame], figures: Path) -> dict[str, Any] | None:
-    table = frames['volumes'].merge(frames['quality'][[*SIDE, 'flag']], on=SIDE)
-    table = table[table['structure'] == HIPPOCAMPUS].astype({'volume_mm3': float})
-    table['success'] = table['status'] == OK
-    table['volume_mm3'] = table['volume_mm3'].where(table['flag'] != FAIL)
-    if table['volume_mm3'].isna().all():
-        return None
-    chart = charts.by_method(table, 'volume_mm3', 'hippocampus (mm³)')
+def remove_group_page(output_dir: Path) -> None:
+    """Remove the last run's page and figures, which might contradict the new tables."""
+    for path in [output_dir / 'group.html', *output_dir.glob('group/figures/hipseg_*')]:
+        path.unlink(missing_ok=True)
+
+
+def _render(block: Block, figures: Path) -> dict[str, Any]:
+    if isinstance(block, Table):
+        return _table(block)
+    if isinstance(block, Chart):
+        return {'image': _save(block, figures), 'caption': block.caption}
+    if isinstance(block, Overlay):
+        wanted = '|'.join(block.methods)
+        svg = re.sub(
+            rf'<path class="(?!method-({wanted}) hippocampus")[^>]*>', '', block.path.read_text()
+        )
+        write_text(figures / f'hipseg_{block.name}.svg', svg)
+        return {'svg': Markup(svg), 'methods': block.methods, 'caption': block.caption}
+    return {'text': block}
+
+
+def _save(chart: Chart, figures: Path) -> str:
+    """Write a PDF for print, and give a PNG as a URL for the page."""
+    figure, stream = chart.draw(), io.BytesIO()
+    figure.savefig(stream, format='png', dpi=SCREEN_DPI)
+    figure.set_layout_engine('none')  # laying out is most of the cost, and is now done
+    with whole_file(figures / f'hipseg_{chart.name}.png') as file:
+        file.write(stream.getvalue())
+    with whole_file(figures / f'hipseg_{chart.name}.pdf') as file:
+        figure.savefig(file, format='pdf', dpi=PRINT_DPI, metadata={'CreationDate': None})
+    return 'data:image/png;base64,' + base64.b64encode(stream.getvalue()).decode()
+
+
+def _table(table: Table) -> dict[str, Any]:
+    view = table.frame if table.view is None else table.view
+    rows = view.head(MAX_ROWS if table.shown else 0).to_dict('records')
     return {
-        'rows': _summarise(table, ['method', 'contrast', 'hemi'], ['volume_mm3', 'success']),
-        'figure': charts.save(chart, figures / 'hipseg_volumes.png'),
+        'name': table.name,
+        'caption': table.caption,
+        'columns': list(view),
+        'rows': [[_cell(column, value) for column, value in row.items()] for row in rows],
+        'total': len(view),
     }
 
 
-def _scores(metrics: pd.DataFrame, reference: str, figures: Path) -> dict[str, Any] | None:
-    table = metrics[(metrics['reference'] == reference) & (metrics['status'] == OK)]
-    if table.empty:
-        return None
-    chart = charts.by_method(table[table['structure'] == HIPPOCAMPUS], 'dice', 'hippocampus Dice')
-    return {
-        'rows': _summarise(table, ['structure', 'method', 'contrast'], SCORES),
-        'figure': charts.save(chart, figures / f'hipseg_dice_{reference}.png'),
-    }
-
-
-def _errors(
-    table: pd.DataFrame, space: str, contrast: str, summary: ErrorSummary, figures: Path
-) -> dict[str, Any]:
-    table = table[(table['space'] == space) & (table['contrast'] == contrast)]
-    path = figures / f'hipseg_errors_{space}_{contrast}.png'
-    return {
-        'space': space,
-        'contrast': contrast,
-        'rows': _summarise(table, ['method', 'part'], ERRORS),
-        'figure': charts.save(charts.error_maps(summary), path),
-    }
-
-
-def _summarise(table: pd.DataFrame, keys: list[str], columns: list[str]) -> list[Row]:
-    """Give the count, mean and SD of each of ``columns`` for each value of ``keys``."""
-    numbers = table.astype(dict.fromkeys(columns, float))
-    return [
-        dict(zip(keys, values, strict=True))
-        | {name: rows[name].agg(['count', 'mean', 'std']).to_dict() for name in columns}
-        for values, rows in numbers.groupby(keys, sort=False)
-    ]
+def _cell(column: str, value: Any) -> str:
+    if pd.isna(value):
+        return UNDEFINED
+    if not isinstance(value, float):
+        return str(value)
+    if column in ('p', 'p_adjusted'):
+        return f'{value:.3f}' if value >= 0.001 else f'{value:.0e}' if value else '<1e-300'
+    return f'{value:.{0 if abs(value) >= 200 else 1 if abs(value) >= 10 else 3}f}'

@@ -7,13 +7,13 @@ from typing import Any
 
 from markupsafe import Markup
 
-from hipseg_bids.dataset.records import Record, failures, read_records
+from hipseg_bids.dataset.records import Record, failures, read_record, record_paths
 from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL
 from hipseg_bids.reports.pages import write_page
 
 
 def write_subject_page(output_dir: Path, participant_id: str) -> None:
-    records = list(read_records(output_dir, [participant_id]))
+    records = list(map(read_record, record_paths(output_dir, participant_id)))
     write_page(
         output_dir / f'{participant_id}.html',
         'subject.html',

@@ -11,7 +11,7 @@ from copy import copy
 from pathlib import Path
 
 from hipseg_bids.dataset.label_tables import read_label_table
-from hipseg_bids.dataset.matching import Matcher
+from hipseg_bids.dataset.matching import Matcher, space_of
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
@@ -25,7 +25,6 @@ from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.versions import stamp
 
 UNKNOWN_VERSION = 'imported'
-NATIVE_SPACES = (None, 'T1w', 'T2w', 'orig', 'native', 'individual')
 
 
 class BidsLabels:
@@ -46,8 +45,7 @@ class BidsLabels:
         found = [
             path
             for path in sorted(folder.glob('sub-*/**/sub-*_dseg.nii*'))
-            if _entity(path, 'space') in NATIVE_SPACES
-            and not (_entity(path, 'desc') or '').endswith('parts')
+            if not (_entity(path, 'desc') or '').endswith('parts')
             and not (self.contrast == 'T1w' and _entity(path, 'desc') == 'T2w')
         ]
         named = [
@@ -156,6 +154,9 @@ def _by_scan(paths: list[Path], root: Path, sources: Sequence[Source]) -> dict[S
     for path in paths:
         # The base's name after .long. would read as a second participant.
         scans = matcher.scans_for(re.sub(r'\.long\.[^/]*', '', str(path.relative_to(root))))
+        # HippUnfold's spaces are crops of the scan's own.
+        spaces = (None, 'cropT1w')
+        scans = [scan for scan in scans if space_of(path.name) in (*spaces, space_of(scan.name))]
         for source in scans:
             candidates[source].append((path, len(scans) == 1))
     found: dict[Source, Path | str] = {}

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from hipseg_bids.dataset.lesion_files import find_lesions
 from hipseg_bids.dataset.reference_files import Reference, find_references
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import MissingInputError, UsageError
@@ -27,6 +29,7 @@ class Plan:
     witness: dict[str, Segmenter]  # a network for the flags, if the methods have none
     prerequisites: dict[str, Segmenter]  # tools that others start from
     references: dict[Source, Reference]
+    lesions: dict[Source, Path]
     threads: int
 
 
@@ -44,9 +47,10 @@ def make_plan(settings: Settings, sources: Sequence[Source]) -> Plan:
     references = {}
     if settings.reference:
         references = find_references(settings.reference, sources, settings.reference_labels)
+    lesions = find_lesions(settings.lesion_masks, sources) if settings.lesion_masks else {}
     shared = min(max(settings.nprocs // len(sources), 1), MAX_THREADS)
     threads = min(settings.omp_nthreads or shared, settings.nprocs)
-    return Plan(settings, methods, _witness(settings), prerequisites, references, threads)
+    return Plan(settings, methods, _witness(settings), prerequisites, references, lesions, threads)
 
 
 def _check_methods(methods: dict[str, Segmenter], settings: Settings) -> None:

@@ -15,7 +15,7 @@ from hipseg_bids.derivatives.masks import earlier_results
 from hipseg_bids.derivatives.publishing import Publication
 from hipseg_bids.interfaces.base import Node
 from hipseg_bids.interfaces.results import Assess, Publish
-from hipseg_bids.interfaces.segmenting import LoadReference, Locate, Segment
+from hipseg_bids.interfaces.segmenting import LoadLesion, LoadReference, Locate, Segment
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.lineage import unscored_methods
 from hipseg_bids.segmenters.base import DESCRIPTION_KEYS, Segmenter
@@ -62,6 +62,12 @@ def init_scan_wf(*, source: Source, plan: Plan) -> LiterateWorkflow:
         (locate,   ds_results, [('out_file', 'scan_file')]),
         (assess,   ds_results, [('out_file', 'assessment_file')]),
     ])  # fmt: skip
+    if lesion := plan.lesions.get(source):
+        load_lesion = Node(LoadLesion(path=lesion, stamp=stamp(lesion)), name='load_lesion')
+        workflow.connect([
+            (locate,      load_lesion, [('out_file', 'scan_file')]),
+            (load_lesion, assess,      [('out_file', 'lesion_file')]),
+        ])  # fmt: skip
     return workflow
 
 
@@ -104,8 +110,10 @@ def _publication(
         if name != MANUAL:
             descriptions[name] = {key: entry[key] for key in DESCRIPTION_KEYS}
     unscored = unscored_methods(descriptions, settings.exclude_from_scoring)
-    traced = source in plan.references or MANUAL in earlier['Methods']
-    citations = describe(workflow, descriptions, unscored, traced, settings)
+    reference = plan.references.get(source)
+    origin = reference.origin if reference else earlier['Methods'].get(MANUAL, {}).get('Origin')
+    citations = describe(workflow, descriptions, unscored, bool(origin), settings)
+    descriptions |= {MANUAL: {'Origin': origin}} if origin else {}
     return Publication(
         output_dir=settings.output_dir,
         source=source,

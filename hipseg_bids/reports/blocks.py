@@ -1,0 +1,48 @@
+"""What a section of the group report is made of. A plain string is a paragraph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """Written whole as ``group/<name>.tsv``; the page shows ``view``, if there is one."""
+
+    name: str
+    frame: pd.DataFrame
+    caption: str = ''
+    view: pd.DataFrame | None = None
+    shown: bool = True
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    draw: Callable[[], Figure]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A scan's own figure, reduced to the outlines of ``methods``."""
+
+    name: str
+    path: Path
+    methods: tuple[str, ...]
+    caption: str
+
+
+Block = str | Table | Chart | Overlay
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block]
+    needs: str | None = None  # why it stopped short, or what would enable it

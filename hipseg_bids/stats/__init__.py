@@ -1,0 +1,1 @@
+"""Statistics: tables in, tables out. What is undefined is NaN, or raises UndefinedError."""

@@ -1,0 +1,214 @@
+"""The group level through the command, on a simulated cohort with two sessions each."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from hipseg_bids.analyses.evaluation import item_9
+from tests.cohorts import write_cohort
+from tests.helpers import run_app, table
+from tests.oracle import ask_r, lmer
+
+PEOPLE = 24
+TRICK = '<img src=x onerror=alert(1)> $\\oops$'
+
+
+@pytest.fixture(scope='module')
+def study(tmp_path_factory):
+    root = tmp_path_factory.mktemp('study')
+    write_cohort(root, PEOPLE, sessions=2)
+    path = root / 'out/sub-004/ses-2/anat/sub-004_ses-2_measures.json'
+    record = json.loads(path.read_text())
+    record['Tables']['quality'][0] |= {'flag': 'fail', 'reason': 'simulated'}
+    record['Tables']['lesions'][0]['side'] = 'bilateral'
+    path.write_text(json.dumps(record))
+    people = root / 'bids/participants.tsv'
+    people.write_text(people.read_text().replace('MCI', TRICK))
+    (root / 'exclude.tsv').write_text(
+        'scan\themi\treason\nsub-001_ses-2\t\t=motion\nsub-002_ses-2\tR\tcyst\n'
+    )
+    flags = ['--exclude', root / 'exclude.tsv', '--trace-sample', 6]
+    run_app(root / 'bids', root / 'out', 'group', *flags)
+    return root
+
+
+@pytest.fixture
+def copy(study, tmp_path):
+    return shutil.copytree(study, tmp_path / 'copy')
+
+
+def first_hippocampi(study):
+    """Rebuild the model's rows from the tables, independently of the app."""
+    rows = table(study / 'out', 'volumes').merge(
+        table(study / 'out', 'quality')[['scan', 'hemi', 'flag']]
+    )
+    first = rows['session_id'] == np.where(rows['participant_id'] == 'sub-001', 'ses-10', 'ses-2')
+    rows = rows[first & (rows['structure'] == 'hippocampus') & (rows['flag'] != 'fail')]
+    return rows.merge(pd.read_csv(study / 'bids/participants.tsv', sep='\t'))
+
+
+def test_the_model_takes_first_scans_without_failed_or_excluded_sides(study):
+    rows = first_hippocampi(study)
+    assert len(rows) == (2 * PEOPLE - 2) * 5
+    expected = ask_r(f'{lmer(["age", "sex"])}; anova(fit)', rows)
+    found = table(study / 'out', 'mixed_model').set_index('term').loc[expected.index]
+    assert np.allclose(found[['f', 'df_den']], expected[['F value', 'DenDF']], rtol=0.005)
+
+
+def test_people_are_counted_once(study):
+    for name in 'volume_summary', 'evaluation', 'best_methods', 'concordance', 'lesion_sides':
+        assert PEOPLE - 3 <= table(study / 'out', name)['n'].max() <= PEOPLE
+    metrics = table(study / 'out', 'metrics').query(
+        'reference == "manual" and structure == "hippocampus"'
+    )
+    people = metrics.query('method == "m1"').groupby('participant_id')['dice'].mean()
+    row = table(study / 'out', 'evaluation').set_index(['method', 'measure']).loc['m1', 'dice']
+    assert (row['ci_low'], row['ci_high']) == pytest.approx(
+        stats.ttest_1samp(people, 0).confidence_interval()
+    )
+
+
+def test_the_simulated_truths_are_found(study):
+    out = study / 'out'
+    best = table(out, 'best_methods').query('reference == "staple"')
+    assert set(zip(best['best'], best['second'], best['worst'], strict=True)) == {
+        ('m0', 'm1', 'm2')
+    }
+    assert (
+        table(out, 'contrasts').query('group_a == "AD" and group_b == "CN"')['estimate'] < -500
+    ).all()
+    assert (
+        table(out, 'lesion_sides')
+        .query('measure == "volume_mm3"')['estimate']
+        .between(-300, -100)
+        .all()
+    )
+    rho = (
+        table(out, 'lesion_correlations')
+        .query('measure == "dice"')
+        .groupby('relation')['rho']
+        .mean()
+    )
+    assert rho['ipsilesional'] < -0.5 < -0.2 < rho['contralesional']
+    assert table(out, 'ranks').groupby(['reference', 'measure', 'method'])[
+        'share'
+    ].sum().to_numpy() == pytest.approx(1)
+    assert table(out, 'trace_sample')['ks_p'].min() > 0.5
+
+
+def test_scaling_uses_means_within_people_first(study):
+    pair = table(study / 'out', 'metrics').query(
+        'method == "m0" and reference == "staple" and structure == "hippocampus"'
+    )
+    rows = table(study / 'out', 'scaling_residuals').set_index(['measure', 'method', 'other'])
+    expected = 1 - pair.groupby('participant_id')['dice'].mean().mean()
+    assert rows['distance']['dice', 'm0', 'staple'] == pytest.approx(expected)
+
+
+def test_the_wide_table_adjusts_for_head_size(study):
+    wide = table(study / 'out', 'wide').set_index('scan')
+    assert len(wide) == 2 * PEOPLE - 1
+    assert (
+        wide.loc['sub-004_ses-2', ['m0_hippocampus_L_mm3', 'm0_hippocampus_asymmetry']]
+        .isna()
+        .all()
+    )
+    first = wide.loc[first_hippocampi(study)['scan'].unique()]
+    assert first['m0_hippocampus_L_adjusted_mm3'].corr(first['icv_mm3']) == pytest.approx(
+        0, abs=1e-6
+    )
+    assert first['m0_hippocampus_L_mm3'].corr(first['icv_mm3']) > 0.3
+
+
+def test_a_continuous_column_replaces_the_contrasts(copy):
+    flags = ['--group-column', 'Memory', '--covariates', 'icv_mm3', '--no-reports']
+    run_app(copy / 'bids', copy / 'out', 'group', *flags)
+    assert (table(copy / 'out', 'regressions')['ci_low'] > 0).all()
+    assert list(table(copy / 'out', 'mixed_model')['term']) == [
+        'icv_mm3',
+        'group',
+        'method',
+        'group:method',
+    ]
+    assert not [*copy.glob('out/group/contrasts.*'), *copy.glob('out/group/figures/*')]
+
+
+def test_a_model_that_cannot_be_fitted_says_why(copy):
+    (copy / 'bids/participants.tsv').write_text('participant_id\tgroup\n1\ta\n2\ta\n3\tb\n')
+    done = run_app(copy / 'bids', copy / 'out', 'group', '--no-reports')
+    assert 'groups of at least 2 people' in done.stderr
+    assert not (copy / 'out/group/mixed_model.tsv').exists()
+    assert (
+        'choose from group'
+        in run_app(copy / 'bids', copy / 'out', 'group', '--covariates', 'iq', code=64).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ('makers', 'description', 'verdict'),
+    [
+        (['Manual'], 'Traced by two radiologists', 'is met'),
+        (['FreeSurfer', 'Manual'], '', 'semi-automated'),
+        (['Manual'], 'Edited from an atlas', 'semi-automated'),
+        (['DLMUSE'], '', 'made by software'),
+        ([], '', 'cannot be confirmed'),
+    ],
+)
+def test_item_9_is_judged_by_how_the_reference_was_made(makers, description, verdict):
+    assert verdict in item_9({'GeneratedBy': makers, 'Description': description})
+
+
+def test_without_inputs_each_analysis_says_what_it_needs(demo_out):
+    page = (demo_out / 'group.html').read_text()
+    for words in (
+        '--group-column',
+        '--reference DIR',
+        '--lesion-masks DIR',
+        'a consensus is not an',
+    ):
+        assert words in page
+
+
+@pytest.fixture(scope='module')
+def browser():
+    if not (chromium := shutil.which('chromium')):
+        pytest.skip('Chromium is not installed')
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def test_the_page_in_chromium(study, browser):
+    page, events = browser.new_page(offline=True), []
+    for kind in 'pageerror', 'console', 'dialog', 'requestfailed':
+        page.on(kind, lambda event: events.append(event))
+    page.goto((study / 'out/group.html').as_uri())
+    text = page.inner_text('body')
+    assert page.locator('h2').first.inner_text() == 'What needs attention'
+    for words in TRICK, '3 sides of 2 scans', '=motion', 'bilateral: sub-004_ses-2':
+        assert words in text
+    assert page.evaluate('[...document.images].filter(image => image.naturalWidth).length') == len(
+        list(study.glob('out/group/figures/*.pdf'))
+    )
+    wide = page.locator('table').last
+    for descending in False, True:
+        wide.get_by_text('asymmetry').click()
+        *cells, _, last = wide.locator('tbody td:nth-child(7)').all_inner_texts()
+        assert (cells, last) == (sorted(cells, key=float, reverse=descending), 'n/a')
+    assert events == []
+    assert "'=motion" in (study / 'out/group/exclusions.tsv').read_text()
+
+
+def test_a_subjects_outlines_can_be_hidden_in_chromium(demo_out, browser):
+    page = browser.new_page(offline=True)
+    page.goto((demo_out / 'group.html').as_uri())
+    page.get_by_role('link', name='sub-sim01', exact=True).click()
+    outline = page.locator('path.method-atlas.hippocampus').first
+    assert outline.is_visible()
+    page.get_by_label('atlas').uncheck()
+    assert not outline.is_visible()
