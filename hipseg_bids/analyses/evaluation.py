@@ -106,7 +106,7 @@ def _volume_agreement(cohort: Cohort, methods: list[str]) -> pd.DataFrame:
         for method in methods:
             both = volumes.reindex(columns=[method, MANUAL]).dropna()
             pearson = correlation(both[method], both[MANUAL])
-            linear = {key: pearson[key] for key in ('r', 'p') if key in pearson}
+            linear: Record = {key: pearson[key] for key in ('r', 'p') if key in pearson}
             rows.append(
                 dict(method=method, hemi=hemi, **icc_consistency(both.to_numpy()), **linear)
             )
