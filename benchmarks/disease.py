@@ -46,12 +46,30 @@ def diseased_sides(output_dir: Path, name: str, sides: dict[str, str]) -> pd.Dat
     return rows[rows['hemi'] == rows['person'].map(sides)]
 
 
+def hipnet_mask(output_dir: Path, person: str, case: str, hemi: str) -> np.ndarray:
+    path = next(output_dir.glob(f'sub-{person}x{case}/anat/*_seg-hipnet_dseg.nii.gz'))
+    return common.load(path).data == LABELS[hemi, HIPPOCAMPUS]
+
+
 def stroke_dice(output_dir: Path, person: str, hemi: str) -> float:
-    paths = (
-        next(output_dir.glob(f'sub-{person}x{case}/anat/*_seg-hipnet_dseg.nii.gz'))
-        for case in ('intact', 'stroke')
+    return common.dice(
+        *(hipnet_mask(output_dir, person, case, hemi) for case in ('intact', 'stroke'))
     )
-    return common.dice(*(common.load(path).data == LABELS[hemi, HIPPOCAMPUS] for path in paths))
+
+
+def report_attainable(bids_dir: Path, output_dir: Path, sides: dict[str, str]) -> None:
+    """Give the share that a mask would lose if it dropped exactly its own flooded voxels."""
+    rows = []
+    for person, hemi in sides.items():
+        mask = hipnet_mask(output_dir, person, 'intact', hemi)
+        intact, *others = (
+            common.load(next(bids_dir.glob(f'sub-{person}x{case}/anat/*'))).data[mask]
+            for case in ('intact', *ATROPHY)
+        )
+        pairs = zip(others, ATROPHY.values(), strict=True)
+        rows.append([(other != intact).mean() / loss for other, (loss, _) in pairs])
+    print("Share of the simulated loss that lies inside hipnet's intact mask")
+    print(pd.DataFrame(rows, columns=list(ATROPHY)).mean().round(2).to_dict())
 
 
 def volume_changes(output_dir: Path, sides: dict[str, str]) -> pd.DataFrame:
@@ -84,6 +102,7 @@ def main() -> None:
         flags = ['--no-reports', '--segmenters', *arguments.segmenters]
         common.run_both_levels(bids_dir, output_dir, *flags)
         report(output_dir, sides)
+        report_attainable(bids_dir, output_dir, sides)
 
 
 if __name__ == '__main__':

@@ -21,7 +21,8 @@ from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, LABELS, SIDE_NAMES, Region
 def load_reference(reference: Reference, scan: Scan) -> Patch:
     masks: dict[Region, Volume] = {}
     for file_side, path in reference.files.items():
-        labels = whole_numbers(path, scan)
+        image = placing.in_scan_space(read_labels(path), scan)
+        labels = whole_numbers(image, path.name)
         if not labels.data.size:
             raise DataError(f'{path.name} is empty')
         for (side, structure), mask in _traced(labels, reference.values, file_side, path):
@@ -32,23 +33,25 @@ def load_reference(reference: Reference, scan: Scan) -> Patch:
                         'name them in dseg.tsv or give --reference-labels LEFT RIGHT'
                     )
                 masks[hemi, structure] = half
-        placing.check_hippocampi(masks, scan, path.name)
-        if masks:
+        # A tracing on the scan's own grid must still count if the scan is too poor to confirm it.
+        strict = not image.grid.matches(scan.grid)
+        placing.check_hippocampi(masks, scan, path.name, strict=strict)
+        if masks and strict:
             placing.check_alignment(labels, scan, path.name)
     if not any((hemi, HIPPOCAMPUS) in masks for hemi in HEMIS):
         raise DataError('the labels hold none of the values given for the hippocampus')
     return placing.on_scan({LABELS[region]: mask for region, mask in masks.items()}, scan)
 
 
-def whole_numbers(path: Path, scan: Scan) -> Volume:
-    """Read the part of a label image that is not zero."""
-    labels = placing.cropped(placing.in_scan_space(read_labels(path), scan))
+def whole_numbers(image: Volume, name: str) -> Volume:
+    """Give the part of a label image that is not zero."""
+    labels = placing.cropped(image)
     if labels.data.dtype.kind != 'f' or not labels.data.size:
         return labels
     rounded = np.round(labels.data)
     is_mask = labels.data.max() < 1.5  # an interpolated mask, which rounding cuts at one half
     if not is_mask and np.abs(labels.data - rounded).max() > 0.1:
-        raise DataError(f'{path.name} has fractional labels; resample it by nearest neighbour')
+        raise DataError(f'{name} has fractional labels; resample it by nearest neighbour')
     return Volume(rounded.astype(np.int32), labels.affine)
 
 

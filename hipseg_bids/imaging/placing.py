@@ -66,8 +66,10 @@ def by_side(mask: Volume, claimed: str | None, scan: Scan, name: str) -> dict[st
     return {claimed: mask}
 
 
-def check_hippocampi(masks: Mapping[Region, Volume], scan: Scan, name: str) -> None:
-    """Refuse masks that cannot be this scan's hippocampi."""
+def check_hippocampi(
+    masks: Mapping[Region, Volume], scan: Scan, name: str, *, strict: bool = True
+) -> None:
+    """Refuse masks that cannot be this scan's hippocampi or, if ``strict``, probably are not."""
     offsets = []
     for hemi in (hemi for hemi in HEMIS if (hemi, HIPPOCAMPUS) in masks):
         mask, label = masks[hemi, HIPPOCAMPUS], f'the {SIDE_NAMES[hemi]} label of {name}'
@@ -75,7 +77,9 @@ def check_hippocampi(masks: Mapping[Region, Volume], scan: Scan, name: str) -> N
             raise DataError(f'{label} is too large for a hippocampus, at {size / 1000:.0f} ml')
         offsets.append(mask.centre_of_mass() - scan.boxes[hemi].grid.corners().mean(axis=0))
         distances = np.linalg.norm(offsets, axis=1)
-        together = len(offsets) == 2 and offsets[0] @ offsets[1] > 0.7 * distances.prod()
+        together = (
+            strict and len(offsets) == 2 and offsets[0] @ offsets[1] > 0.7 * distances.prod()
+        )
         if distances[-1] > MAX_OFFSET_MM or (together and distances.min() > MAX_SHARED_OFFSET_MM):
             raise DataError(
                 f'{label} does not lie on this scan: it is {distances[-1]:.0f} mm from the '

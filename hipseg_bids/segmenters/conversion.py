@@ -14,6 +14,7 @@ from hipseg_bids.errors import DataError
 from hipseg_bids.imaging import placing
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable
+from hipseg_bids.imaging.reading import read_labels
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, SIDE_NAMES, Region
 from hipseg_bids.measures.results import Segmentation
@@ -52,7 +53,7 @@ def from_labels(
 
 
 def read_placed(path: Path, scan: Scan, to_scan_xfm: np.ndarray | None = None) -> Volume:
-    labels = whole_numbers(path, scan)
+    labels = whole_numbers(placing.in_scan_space(read_labels(path), scan), path.name)
     return labels if to_scan_xfm is None else Volume(labels.data, to_scan_xfm @ labels.affine)
 
 

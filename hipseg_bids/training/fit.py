@@ -22,6 +22,7 @@ from hipseg_bids.training.unet import UNet
 
 LOGGER = logging.getLogger(__name__)
 HEADS_IN_BATCH = 6
+TWIN_WEIGHT = 6
 # How much of each output's target stays the source's own label when teachers relabel it.
 KEPT_SHARES = {'ixi': (1 / 3, 1 / 3, 0, 0, 0), 'decathlon': (0, 0, 1, 1, 0)}
 
@@ -59,7 +60,13 @@ def _fit_locator(name: str, work_dir: Path) -> None:
         batch = sampler.draw(HEADS_IN_BATCH)
         return losses.locating_loss(run_network(network, batch.image), batch)
 
-    optimise(network, next_loss, RECIPES[name].steps, work_dir / f'{name}.pt')
+    optimise(
+        network,
+        next_loss,
+        RECIPES[name].steps,
+        RECIPES[name].learning_rate,
+        work_dir / f'{name}.pt',
+    )
 
 
 def _fit_segmenter(name: str, work_dir: Path) -> None:
@@ -75,13 +82,18 @@ def _fit_segmenter(name: str, work_dir: Path) -> None:
         _relabel(banks, {teacher: load_network(teacher, work_dir) for teacher in recipe.teachers})
 
     def next_loss() -> Tensor:
-        views = draw_views(banks, recipe.mix, recipe.views)
+        twins = torch.rand(1, device='cpu').item() < recipe.twin_share
+        views = draw_views(banks, recipe.mix, recipe.views, twins=twins)
         logits = run_network(network, torch.cat([view.image for view in views])).chunk(len(views))
         loss = torch.stack(list(map(losses.segmenting_loss, logits, views))).mean()
-        return loss + losses.consistency_loss(list(logits), views) if len(views) > 1 else loss
+        if len(views) == 1:
+            return loss
+        return loss + (TWIN_WEIGHT if twins else 1) * losses.consistency_loss(list(logits), views)
 
-    optimise(network, next_loss, recipe.steps, work_dir / f'{name}.pt')
+    path = work_dir / f'{name}.pt'
+    optimise(network, next_loss, recipe.steps, recipe.learning_rate, path)
     _validate(name, network, bank.build_banks(read_pack(work_dir / 'pack.npz', 'validation')))
+    torch.save(network.state_dict(), path)
 
 
 @torch.no_grad()
@@ -115,13 +127,21 @@ def _relabel(banks: dict[str, bank.Bank], teachers: dict[str, UNet]) -> None:
 
 
 def _validate(name: str, network: UNet, banks: dict[str, bank.Bank]) -> None:
+    """Log each output's Dice, after moving its bias to where that is best if the recipe asks."""
+    offsets = [step / 20 for step in range(-10, 11)] if RECIPES[name].calibrated else [0.0]
     for source, output, what in (
         ('ixi', bank.HIPPOCAMPUS, 'hippocampus'),
         ('ixi', bank.AMYGDALA, 'amygdala'),
         ('decathlon', bank.DECATHLON, 'hippocampus'),
     ):
         crops = banks[source].crops
-        found = (predict(network, crops) * crops[:, bank.COVERED])[:, output] > 0.5
+        logits = (predict(network, crops) * crops[:, bank.COVERED])[:, output].logit()
         true = crops[:, bank.TARGETS][:, output] > 0.5
-        dice = 2 * (found & true).sum(dim=(1, 2, 3)) / (found.int() + true).sum(dim=(1, 2, 3))
-        LOGGER.info('%s: validation Dice of the %s on %s: %.4f', name, what, source, dice.mean())
+        dice, offset = max((_mean_dice(logits > -each, true), each) for each in offsets)
+        network.last.bias.data[output] += offset
+        LOGGER.info('%s: %s on %s, Dice %.4f at offset %+.2f', name, what, source, dice, offset)
+
+
+def _mean_dice(found: Tensor, true: Tensor) -> float:
+    both, total = ((found & true).sum(dim=(1, 2, 3)), (found.int() + true).sum(dim=(1, 2, 3)))
+    return float((2 * both / total).mean())
