@@ -76,7 +76,8 @@ def _fitted(table: pd.DataFrame, covariates: list[str], column: str) -> Iterator
     terms = ' + '.join([*covariates, 'group * method' if len(model.methods) > 1 else 'group'])
     yield (
         f'Hippocampal volume was modelled as volume ~ {terms} + (1 | participant), where group '
-        f'is {column}, by REML on {len(table)} volumes from the first scans of {people} people. '
+        f'is the column "{column}", by REML on {len(table)} volumes from the first scans of '
+        f'{people} people. '
         "The F tests are of type III, with Satterthwaite's degrees of freedom. The SD between "
         f'people was {model.fit.cluster_sd:.0f} mm³, and that of the residuals '
         f'{model.fit.residual_sd:.0f} mm³.'

@@ -12,7 +12,6 @@ from hipseg_bids.errors import DataError
 from hipseg_bids.imaging import placing
 from hipseg_bids.imaging.boxes import central_window
 from hipseg_bids.imaging.grids import Volume
-from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
 from hipseg_bids.imaging.patches import Patch, common_window
 from hipseg_bids.imaging.reading import read_labels
 from hipseg_bids.imaging.scans import Scan
@@ -21,7 +20,8 @@ from hipseg_bids.measures.results import Result
 from hipseg_bids.measures.rows import Row
 
 BILATERAL_SHARE = 0.1
-BRAIN_RADII_MM, OUTSIDE_SHARE = (82, 100, 88), 0.1  # an ellipsoid that holds the template's brain
+# An ellipsoid that holds the template's brain, cerebellum included.
+BRAIN_MIDDLE_MNI, BRAIN_RADII_MM, OUTSIDE_SHARE = (0, -24, 0), (86, 108, 98), 0.1
 STANDARD_CODES = (3, 4, 5)  # NIfTI's for Talairach, MNI and other templates
 AXIS_SHAPE, AXIS_SHARE = (8, 28, 4), 0.25
 
@@ -41,7 +41,7 @@ def load_lesion(path: Path, scan: Scan) -> Patch:
     level = min(0.5, float(placed.data.max()) / 2)
     mask = placing.cropped(Volume(placed.data > level, placed.affine))
     if mask.data.size:
-        points = _in_template(mask, scan) - BRAIN_CENTRE_MNI
+        points = _in_template(mask, scan) - BRAIN_MIDDLE_MNI
         if (np.linalg.norm(points / BRAIN_RADII_MM, axis=1) > 1).mean() > OUTSIDE_SHARE:
             raise DataError(f'{path.name} lies outside the brain, so it is in another space')
     return Patch.from_volume(mask, scan.grid, order=0).select(1)

@@ -28,9 +28,11 @@ def dots(axes: Axes, x: Any, y: Any, shade: str, label: str | None = None) -> No
 
 def legend(figure: Figure, title: str | None = None) -> None:
     entries = dict(zip(*figure.axes[0].get_legend_handles_labels()[::-1], strict=True))
-    figure.legend(
+    drawn = figure.legend(
         entries.values(), entries, title=title, loc='outside upper center', ncols=7, frameon=False
     )
+    for mark in drawn.get_lines():
+        mark.set(markersize=5, alpha=1)
 
 
 def by_method(table: pd.DataFrame, column: str, label: str) -> Figure:

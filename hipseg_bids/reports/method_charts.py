@@ -26,7 +26,9 @@ def concordance(table: pd.DataFrame) -> Figure:
         values[place if row.hemi == 'R' else place[::-1]] = row.ccc
     figure = Figure(figsize=(WIDTH, 1.4 + 0.4 * len(names)), layout='constrained')
     axes = figure.subplots()
-    figure.colorbar(axes.imshow(values, 'YlGnBu', vmin=0, vmax=1, aspect='auto'))
+    places = np.arange(len(names))
+    figure.colorbar(axes.pcolormesh(places, places, values, cmap='YlGnBu', vmin=0, vmax=1))
+    axes.invert_yaxis()
     for y, x in np.argwhere(np.isfinite(values)):
         shade = 'white' if values[y, x] > 0.6 else 'black'
         axes.text(x, y, f'{values[y, x]:.2f}', color=shade, ha='center', va='center')
@@ -109,4 +111,5 @@ def _panels(names: list[str]) -> tuple[Figure, dict[str, Axes]]:
         axes.remove()
     for name, axes in zip(names, grid, strict=False):
         axes.set_title(name)
+        axes.tick_params(labelbottom=True)
     return figure, dict(zip(names, grid, strict=False))
