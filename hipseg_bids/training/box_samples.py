@@ -26,14 +26,8 @@ class View:
     start: list[int]
 
 
-def draw_views(
-    banks: dict[str, Bank], mix: dict[str, int], views: int, *, twins: bool = False
-) -> list[View]:
-    """Draw ``mix[source]`` anatomies from each source, and scan each ``views`` times.
-
-    ``twins`` are two scans that differ only by a stroke, so that its effect is not lost among
-    the other differences.
-    """
+def draw_views(banks: dict[str, Bank], mix: dict[str, int], views: int) -> list[View]:
+    """Draw ``mix[source]`` anatomies from each source, and scan each ``views`` times."""
     decathlon = banks['decathlon'] if 'decathlon' in mix else None
     drawn = [_draw_posed(banks[source], count, decathlon) for source, count in mix.items()]
     crops, fluid = (torch.cat(parts) for parts in zip(*drawn, strict=True))
@@ -41,15 +35,7 @@ def draw_views(
     crops = f.sometimes(0.4, disease.atrophy, crops, fluid)
     crops = f.sometimes(0.2, disease.widen_horn, crops, fluid)
     crops = f.sometimes(0.03, disease.resect, crops, fluid)
-    sharp = sharp.view(-1, 1, 1, 1, 1)
-    if twins:
-        struck = disease.stroke(crops, fluid)
-        with torch.random.fork_rng():
-            intact = _scan(crops, sharp)
-        return [intact, _scan(struck, sharp)]
-    return [
-        _scan(f.sometimes(0.2, disease.stroke, crops.clone(), fluid), sharp) for _ in range(views)
-    ]
+    return [_scan(crops, fluid, sharp.view(-1, 1, 1, 1, 1)) for _ in range(views)]
 
 
 def standardise(image: Tensor, covered: Tensor) -> Tensor:
@@ -87,9 +73,9 @@ def _pose(count: int) -> Tensor:
     return disease.shrink_with_surroundings(points, 0.3)
 
 
-def _scan(crops: Tensor, sharp: Tensor) -> View:
+def _scan(crops: Tensor, fluid: Tensor, sharp: Tensor) -> View:
     start = torch.randint(SLACK + 1, (3,), device='cpu').tolist()
-    crops = crops[(..., *window_at(start))]
+    crops = f.sometimes(0.2, disease.stroke, crops[(..., *window_at(start))].clone(), fluid)
     count, covered = len(crops), (crops[:, COVERED] > 0.5).float()
     image, usable = scanner.acquire(crops[:, IMAGE], sharp)
     image = standardise(f.sometimes(0.35, scanner.strip, image, crops[:, BRAIN]), covered)

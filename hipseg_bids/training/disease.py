@@ -90,7 +90,7 @@ def stroke(crops: Tensor, fluid: Tensor) -> Tensor:
     nearness = (f.blur(crops[:, OUTLINE], 2.5) + 1e-6).log()
     cavity = cavity * (1 - f.soft_step(nearness, f.uniform(count, -5, -1.8), 0.7))
     content = fluid * f.uniform(count, 0, 1.4) + f.uniform(count, 0, 0.5) * f.chance(count, 0.2)
-    return _fill(crops, cavity, content + f.uniform(count, 0, 0.08) * torch.randn_like(cavity))
+    return _fill(crops, cavity, content)
 
 
 def _fill(crops: Tensor, region: Tensor, brightness: Tensor) -> Tensor:

@@ -22,7 +22,6 @@ from hipseg_bids.training.unet import UNet
 
 LOGGER = logging.getLogger(__name__)
 HEADS_IN_BATCH = 6
-TWIN_WEIGHT = 6
 # How much of each output's target stays the source's own label when teachers relabel it.
 KEPT_SHARES = {'ixi': (1 / 3, 1 / 3, 0, 0, 0), 'decathlon': (0, 0, 1, 1, 0)}
 
@@ -64,7 +63,6 @@ def _fit_locator(name: str, work_dir: Path) -> None:
         network,
         next_loss,
         RECIPES[name].steps,
-        RECIPES[name].learning_rate,
         work_dir / f'{name}.pt',
     )
 
@@ -82,16 +80,13 @@ def _fit_segmenter(name: str, work_dir: Path) -> None:
         _relabel(banks, {teacher: load_network(teacher, work_dir) for teacher in recipe.teachers})
 
     def next_loss() -> Tensor:
-        twins = torch.rand(1, device='cpu').item() < recipe.twin_share
-        views = draw_views(banks, recipe.mix, recipe.views, twins=twins)
+        views = draw_views(banks, recipe.mix, recipe.views)
         logits = run_network(network, torch.cat([view.image for view in views])).chunk(len(views))
         loss = torch.stack(list(map(losses.segmenting_loss, logits, views))).mean()
-        if len(views) == 1:
-            return loss
-        return loss + (TWIN_WEIGHT if twins else 1) * losses.consistency_loss(list(logits), views)
+        return loss + losses.consistency_loss(list(logits), views) if len(views) > 1 else loss
 
     path = work_dir / f'{name}.pt'
-    optimise(network, next_loss, recipe.steps, recipe.learning_rate, path)
+    optimise(network, next_loss, recipe.steps, path)
     _validate(name, network, bank.build_banks(read_pack(work_dir / 'pack.npz', 'validation')))
     torch.save(network.state_dict(), path)
 

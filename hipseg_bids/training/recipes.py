@@ -15,9 +15,7 @@ class Recipe:
     seed: int
     mix: dict[str, int] = field(default_factory=dict)
     views: int = 1
-    twin_share: float = 0.0  # of the steps, in which the views differ only by a stroke
-    learning_rate: float = 4e-3
-    calibrated: bool = False
+    calibrated: bool = False  # whether each output's bias is then set on the validation split
     teachers: tuple[str, ...] = ()
     start_from: str | None = None
     t2_share: float = 0.0
@@ -31,7 +29,7 @@ RECIPES = {
     'locator': Recipe((24, 48, 64, 96), steps=6000, seed=1),
     'teacher_all': Recipe(WIDTHS, steps=5000, seed=2, mix={'ixi': 2, 'decathlon': 1, 'map': 1}),
     'teacher_ixi': Recipe(WIDTHS, steps=3500, seed=3, mix={'ixi': 2}, views=2),
-    'hipnet_draft': Recipe(
+    'hipnet': Recipe(
         WIDTHS,
         steps=5500,
         seed=4,
@@ -39,18 +37,7 @@ RECIPES = {
         views=2,
         teachers=('teacher_all', 'teacher_ixi'),
         start_from='teacher_all',
-    ),
-    'hipnet': Recipe(
-        WIDTHS,
-        steps=2000,
-        seed=7,
-        mix={'ixi': 2, 'decathlon': 2},
-        views=2,
-        twin_share=0.5,
-        learning_rate=1.2e-3,
         calibrated=True,
-        teachers=('teacher_all', 'teacher_ixi'),
-        start_from='hipnet_draft',
     ),
     'synth_draft': Recipe(WIDTHS, steps=7000, seed=5, mix={'ixi_map': 2, 'map': 2}, **CONTRASTS),
     'synth': Recipe(
