@@ -12,6 +12,7 @@ LABELS: dict[Region, int] = {
     ('L', AMYGDALA): 18,
     ('R', AMYGDALA): 54,
 }
+TISSUES = ('GM', 'WM', 'CSF')
 
 # Names that stand beside the segmenters' in tables.
 CONSENSUS, MANUAL = 'staple', 'manual'

@@ -28,6 +28,12 @@ class Settings:
     reference: Path | None = None
     reference_labels: tuple[int, int] | None = None
     lesion_masks: Path | None = None
+    tissue: bool = False
+    tissue_models: str = 'default'
+    tissue_engine: str = 'builtin'
+    artery_atlas: Path | None = None
+    nuclei_atlas: Path | None = None
+    retest: str | None = None
     template: str = DEFAULT_TEMPLATE
     reports: bool = True
     nprocs: int = 1

@@ -57,7 +57,8 @@ def _record(source, names, size, random):
     return {
         **{'Scan': source.keys, 'Headline': names[0], 'Raters': names, 'Correlated': []},
         **{'Figures': {}, 'ErrorMaps': {}, 'MethodsText': 'Simulated.', 'Citations': []},
-        'Settings': {'consensus_threshold': 0.5},
+        'Settings': {'consensus_threshold': 0.5, 'retest': None},
+        **{'Tissue': None, 'Retest': None, 'Token': source.name},
         'Methods': dict.fromkeys(everyone, entry | {'Origin': ORIGIN}),
         'Tables': {
             'volumes': volumes,

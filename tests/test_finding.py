@@ -6,8 +6,8 @@ from bids.layout import parse_file_entities
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hipseg_bids.dataset.finding import find_sources
 from hipseg_bids.dataset.sources import Source
+from hipseg_bids.dataset.finding import find_scans, select_sources
 from hipseg_bids.errors import DataError, MissingInputError, UsageError
 from hipseg_bids.settings import Settings
 
@@ -40,10 +40,8 @@ def find(tmp_path):
         if filters is not None:
             choices['bids_filter_file'] = tmp_path / 'filters.json'
             choices['bids_filter_file'].write_text(json.dumps(filters), 'utf-8-sig')
-        return [
-            str(each.relative)
-            for each in find_sources(Settings(root, tmp_path, tmp_path, **choices))
-        ]
+        settings = Settings(root, tmp_path, tmp_path, **choices)
+        return [str(each.relative) for each in select_sources(find_scans(settings), settings)]
 
     found.root = root
     return found

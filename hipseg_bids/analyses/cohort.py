@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.dataset.participants import read_participants
+from hipseg_bids.dataset.sources import natural_order
 from hipseg_bids.derivatives.group import Gathered
 from hipseg_bids.errors import UndefinedError, UsageError
 from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL, OK
@@ -59,7 +60,7 @@ class Cohort:
     def first_scans(self) -> list[str]:
         """List each person's first scan: by acq_time if all theirs have one, else by name."""
         times, own = self.people.texts('acq_time', self.visits), dict[str, list[str]]()
-        for scan in sorted(self.visits, key=_natural):
+        for scan in sorted(self.visits, key=natural_order):
             own.setdefault(self.visits[scan][0], []).append(scan)
 
         def first(scans: list[str]) -> str:
@@ -99,10 +100,10 @@ class Cohort:
 
     def column(self, name: str) -> pd.Series:
         """Give a column of participants.tsv, or one of our own figures, by scan."""
-        own = {'icv_mm3': 'volumes', 'lesion_mm3': 'lesions'}
+        own = {'icv_mm3': 'volumes', 'lesion_mm3': 'lesions', 'tiv_ml': 'tissue'}
         if name in self.people.columns:
             return self.people.values(name, self.visits)
-        if name in own:
+        if name in own:  # a scan's first row of tissues is its default model's
             return self.table(own[name]).groupby('scan')[name].first().dropna()
         if name == 'volume_mm3':
             rows = self.hippocampi[self.hippocampi['method'] == self.headline]
@@ -128,10 +129,3 @@ class Cohort:
         else:
             names = [name for name in DEFAULT_COVARIATES if self.people.texts(name, self.visits)]
         return [name for name in names if name != self.group_column]
-
-
-def _natural(name: str) -> list[tuple[int, str]]:
-    """Sort ses-2 before ses-10."""
-    return [
-        (int(part), '') if part.isdecimal() else (-1, part) for part in re.split(r'(\d+)', name)
-    ]

@@ -70,7 +70,7 @@ def wide(cohort: Cohort) -> Iterator[Block]:
     view = table.filter(regex=f'^(scan|flag_.|icv_mm3|{prefix}.*)$')
     caption = (
         f"{cohort.headline}'s hippocampus; the file has every method. Adjusting for head size "
-        f'needs {MIN_FOR_ADJUSTING} people with an intracranial volume.'
+        f"needs {MIN_FOR_ADJUSTING} people with icv_mm3, the locating network's estimate."
     )
     yield Table(
         'wide', table, caption, view.rename(columns=lambda name: name.removeprefix(prefix))

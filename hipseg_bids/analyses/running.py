@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from hipseg_bids.analyses import comparing, describing, evaluation, lesions, models, tracing
+from hipseg_bids.analyses import (
+    change,
+    comparing,
+    describing,
+    evaluation,
+    lesions,
+    models,
+    reliability,
+    tissues,
+    tracing,
+)
 from hipseg_bids.analyses.cohort import Cohort
 from hipseg_bids.dataset.tables import write_table
 from hipseg_bids.derivatives.error_maps import Summaries
@@ -26,6 +36,9 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         'Concordance of volumes': partial(comparing.concordances, cohort),
         'Scaling maps': partial(comparing.scaling, cohort),
         'Lesions': partial(lesions.lesions, cohort),
+        'Test-retest reliability': partial(reliability.reliability, cohort),
+        'Change over time': partial(change.change, cohort),
+        'Tissues': partial(tissues.tissues, cohort),
         'Scans to trace by hand': partial(tracing.sample, cohort),
         'Every scan': partial(describing.wide, cohort),
     }

@@ -41,6 +41,7 @@ def build_parser(*, listing: bool = False) -> argparse.ArgumentParser:
     _add_selection(_section(parser, 'choosing scans'))
     _add_methods(_section(parser, 'methods'))
     _add_evaluation(_section(parser, 'evaluation and reports'))
+    _add_tissue(_section(parser, 'tissue'))
     _add_group(_section(parser, 'group level'))
     _add_resources(_section(parser, 'resources'))
     return parser
@@ -129,7 +130,21 @@ def _add_evaluation(add: Callable[..., None]) -> None:
         help='the space of the error maps: %(default)s, or one that TemplateFlow has fetched',
     )
     add('--lesion-masks', type=Path, metavar='DIR', help="lesion masks in the scans' own space")
+    add('--retest', choices=('session', 'run'), help='which scans are repeats, for reliability')
     add('--no-reports', action='store_true', help='write no figures or pages')
+
+
+def _add_tissue(add: Callable[..., None]) -> None:
+    add('--tissue', action='store_true', help='also segment grey matter, white matter and CSF')
+    add(
+        '--tissue-models',
+        choices=('default', 'all'),
+        help='all runs one and two Gaussians, with and without the T2w',
+    )
+    add('--tissue-engine', choices=('builtin', 'spm12'), help='default: builtin')
+    atlas = {'type': Path, 'metavar': 'FILE'}
+    add('--artery-atlas', **atlas, help='arteries in MNI space, in which to score the tissues')
+    add('--nuclei-atlas', **atlas, help='probabilities of nuclei in MNI space, likewise')
 
 
 def _add_group(add: Callable[..., None]) -> None:
@@ -137,11 +152,16 @@ def _add_group(add: Callable[..., None]) -> None:
     add(
         '--group-column', **column, help='groups, or a score, in participants.tsv (default: group)'
     )
-    add('--covariates', nargs='*', **column, help='columns, or icv_mm3 (default: age and sex)')
+    add(
+        '--covariates',
+        nargs='*',
+        **column,
+        help='columns, icv_mm3 or tiv_ml (default: age and sex)',
+    )
     add('--exclude', type=Path, metavar='FILE', help='a TSV of scan, hemi and reason to drop')
     add('--trace-sample', type=_between(int, 0), metavar='N', help='choose scans to trace by hand')
     add('--match-on', **column, help='match them on this (default: lesion or hippocampal volume)')
-    add('--seed', type=_between(int, -1), default=0, help='for that choice (default: 0)')
+    add('--seed', type=_between(int, -1), default=0, help='for all random draws (default: 0)')
 
 
 def _add_resources(add: Callable[..., None]) -> None:

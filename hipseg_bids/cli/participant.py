@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from hipseg_bids.cli.progress import Progress
 from hipseg_bids.dataset.description import check_output_dir, write_description
-from hipseg_bids.dataset.finding import find_sources
+from hipseg_bids.dataset.finding import find_scans, select_sources
 from hipseg_bids.dataset.writing import write_json
 from hipseg_bids.imaging.templates import template_path
 from hipseg_bids.settings import Settings
@@ -22,8 +22,9 @@ LOGGER = logging.getLogger(__name__)
 
 def run(settings: Settings) -> int:
     _check(settings)
-    sources = find_sources(settings)
-    plan = make_plan(settings, sources)
+    scans = find_scans(settings)
+    sources = select_sources(scans, settings)
+    plan = make_plan(settings, sources, scans)
     write_description(settings.output_dir, settings.bids_dir)
     name = f'{time.strftime("%Y%m%d-%H%M%S")}-{secrets.token_hex(3)}_settings.json'
     log = {'Settings': asdict(settings), 'Versions': environment()}
@@ -53,6 +54,8 @@ def _announce(plan: Plan, scans: int) -> None:
     )
     if settings.reference:
         LOGGER.info('Manual labels were found for %d of them.', len(plan.references))
+    if settings.retest:
+        LOGGER.info('Scans that are repeats by %s: %d.', settings.retest, len(plan.firsts))
     for name, method in (plan.prerequisites | plan.methods).items():
         if method.mem_gb > settings.mem_gb:
             LOGGER.warning('%s needs about %g GiB, and may be killed.', name, method.mem_gb)

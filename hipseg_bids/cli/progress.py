@@ -8,7 +8,7 @@ from collections import Counter
 
 from hipseg_bids.dataset.records import failures, read_record, record_path
 from hipseg_bids.dataset.sources import Source
-from hipseg_bids.labels import CONSENSUS
+from hipseg_bids.labels import CONSENSUS, OK
 from hipseg_bids.measures.quality import FLAGS, PASS
 from hipseg_bids.settings import Settings
 
@@ -38,6 +38,11 @@ class Progress:
         for side in sides:
             if side['flag'] != PASS and side['reason'] not in causes:
                 LOGGER.warning('    %s: %s', side['hemi'], side['reason'])
+        for row in record['Tables'].get('tissue', [])[:1]:
+            if row.get('note'):
+                LOGGER.warning('    tissue: %s', row['note'])
+        if (entry := record['Retest']) and entry['Status'] not in (OK, *causes):
+            LOGGER.warning('    not registered: %s', entry['Status'])
         self.failed += bool(causes)
         self.without_consensus += not record['Raters']
 

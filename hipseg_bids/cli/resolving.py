@@ -11,6 +11,7 @@ from hipseg_bids.errors import MissingInputError, UsageError
 from hipseg_bids.settings import DEFAULT_SEGMENTERS, Settings
 
 DEFAULTS_BY_CONTRAST = {'T1w': DEFAULT_SEGMENTERS, 'T2w': ('synth',)}
+TISSUE_OPTIONS = ('tissue_models', 'tissue_engine', 'artery_atlas', 'nuclei_atlas')
 
 
 def resolve_settings(arguments: argparse.Namespace) -> Settings:
@@ -32,6 +33,12 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         reference=arguments.reference and arguments.reference.resolve(),
         reference_labels=arguments.reference_labels and tuple(arguments.reference_labels),
         lesion_masks=arguments.lesion_masks and arguments.lesion_masks.resolve(),
+        tissue=arguments.tissue or any(getattr(arguments, name) for name in TISSUE_OPTIONS),
+        tissue_models=arguments.tissue_models or Settings.tissue_models,
+        tissue_engine=arguments.tissue_engine or Settings.tissue_engine,
+        artery_atlas=arguments.artery_atlas and arguments.artery_atlas.absolute(),
+        nuclei_atlas=arguments.nuclei_atlas and arguments.nuclei_atlas.absolute(),
+        retest=arguments.retest,
         template=arguments.template,
         reports=not arguments.no_reports,
         nprocs=arguments.nprocs or allotted_cpus(),
@@ -90,6 +97,8 @@ def _check_inputs(settings: Settings) -> None:
             _check_apart(written, folder, is_dataset=folder == settings.bids_dir)
     if settings.reference_labels and not settings.reference:
         raise UsageError('--reference-labels needs --reference DIR')
+    if settings.tissue and settings.contrast != 'T1w':
+        raise UsageError('--tissue starts from the T1w and adds the T2w itself; drop --contrast')
     if not settings.template.isalnum():
         raise UsageError(f'a template is named by letters and digits, not {settings.template!r}')
     if absent := [name for name in settings.consensus_methods if name not in methods]:

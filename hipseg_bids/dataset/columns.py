@@ -1,4 +1,4 @@
-"""What each column of the analyses' tables means. A name means the same wherever it stands."""
+"""What each column of the analyses' tables means."""
 
 MEANINGS = {
     'group': 'The level of the group column; all, for everyone.',
@@ -51,6 +51,78 @@ MEANINGS = {
     'ks_d': 'The Kolmogorov-Smirnov distance between the sample and the cohort.',
     'ks_p': 'Its p value, a description only, since the cohort holds the sample.',
     'seed': 'The seed of the draw.',
+    'icc_a1': 'ICC(A,1) of volume_mm3 between repeats: two-way, absolute agreement, one scan.',
+    'icc_c1': 'ICC(C,1), for consistency, which forgives a shift between occasions.',
+    **{
+        f'icc_{kind}_{end}': f'The {end} end of its 95 % confidence interval.'
+        for kind in ('a1', 'c1')
+        for end in ('low', 'high')
+    },
+    'icc_class': 'Of icc_a1: poor under 0.5, moderate under 0.75, good under 0.9, or excellent.',
+    'mean_mm3': 'The mean volume.',
+    'bias_percent': 'The mean of later minus earlier, as a share of mean_mm3.',
+    'limit_low_percent': 'The lower limit of agreement: that less 1.96 SD of the differences.',
+    'limit_high_percent': 'The upper limit of agreement.',
+    'abs_difference_percent': "The mean absolute difference, as a share of each pair's mean.",
+    'sdc_mm3': 'The smallest detectable change: 1.96 x root 2 x the SD within people.',
+    'sdc_percent': 'That as a share of mean_mm3.',
+    'reason': 'ok, or why there is no ICC.',
+    'dice_n': 'People with a Dice between repeats.',
+    'dice_class': 'good from 0.7, otherwise poor.',
+    'covariate': 'age, sex, or the mean absolute difference in the composite of image quality.',
+    'baseline_scan': "The first scan of the person's first session.",
+    'baseline_mm3': 'volume_mm3 in that scan.',
+    'years': 'The time since then, from acq_time or else age.',
+    'change_mm3': 'volume_mm3 minus baseline_mm3.',
+    'change_percent': 'That as a share of baseline_mm3.',
+    'inputs': 'T1w, or T1wT2w for both contrasts.',
+    'gaussians': 'The number of Gaussians for each of GM, WM and CSF.',
+    'dataset': 'discovery, validation or other, from participants.tsv; all if it does not say.',
+    'trimmed_mean': 'The mean over people, without the lowest and the highest 20 %.',
+    'hdi_low': 'The lower end of its 95 % highest-density interval, by bootstrap.',
+    'hdi_high': 'The upper end.',
+    'wide_low': "The lower end of Tukey and McLaughlin's 99.99 % confidence interval.",
+    'wide_high': 'The upper end.',
+    'replicates': "1 if the discovery and validation sets' intervals overlap.",
+    'effect': 'The difference between models; inputs and gaussians are averaged over the other.',
+    'p_bonferroni': 'p times the number of effects or deciles.',
+    **dict.fromkeys(('gm', 'wm', 'csf'), 'Whether adding the T2w sends this volume up or down.'),
+    'percent': 'Those people as a share of the set.',
+    'tissue': 'GM, WM or CSF.',
+    'decile': 'From 1 to 9.',
+    'nucleus': "The atlas's name or number for it.",
+    'step': "The voxels' probability of being in the nucleus, from this to 0.1 more.",
+    'fitted_on': 'The set from which the clusters were found.',
+    'covariance': "The clusters' covariance structure, by mclust's name for it.",
+    'clusters': 'The number of clusters.',
+    'bic': "The Bayesian information criterion with mclust's sign, so that more is better.",
+    'chosen': '1 for the model with the best.',
+    'cluster': 'The likeliest cluster; 1 is the largest.',
+    'posterior': 'The probability of belonging to it.',
+    **{f'change_{name}_ml': 'What adding the T2w adds to it.' for name in ('gm', 'wm', 'csf')},
+    **dict.fromkeys(
+        ('age', 'sex', 'scanner'), 'Its mean in the cluster, or the count of each level.'
+    ),
+}
+PREFIXES = {
+    'reported_': 'As {}, but for reported_mm3.',
+    'long_': 'As {}, but for the longitudinal stream.',
+    'yearly_': '{} divided by years.',
+}
+TISSUE_MEASURE = {'measure': 'A column of tissue.tsv, or a ratio of tissue_arteries.tsv.'}
+OWN_MEANINGS = {
+    'reliability': {'dice': "The mean over people of each one's mean Dice between repeats."},
+    'rescan_correlations': {'r': "Pearson's correlation of the covariate with rescan Dice."},
+    'tissue_summary': TISSUE_MEASURE,
+    'tissue_effects': TISSUE_MEASURE,
+    'tissue_tests': {
+        **TISSUE_MEASURE,
+        'term': 'The factor or interaction that is tested.',
+        'f': "Hotelling's T squared as an F.",
+        'df_den': 'Its denominator degrees of freedom.',
+        'p': 'The share of resamples under the null whose F is as large.',
+    },
+    'tissue_clusters': {'group': 'Its mean in the cluster, or the count of each level.'},
 }
 # The wide table's columns are a method, a structure and one of these.
 ENDINGS = {

@@ -16,7 +16,7 @@ from hipseg_bids.labels import LABELS, SIDE_NAMES, Region
 
 APP_NAME = 'hipseg_bids'
 FORMAT_VERSION = 1
-NOT_BIDS = ('*.html', '*_measures.json', 'figures', 'group', 'logs', 'spaces')
+NOT_BIDS = ('*.html', '*_measures.json', '*_rescans.json', 'figures', 'group', 'logs', 'spaces')
 
 
 def check_format(content: Mapping[str, Any], path: Path) -> None:

@@ -15,16 +15,19 @@ from hipseg_bids.errors import DataError, MissingInputError, UsageError
 from hipseg_bids.settings import Settings
 
 CONFIGS = ['bids', 'derivatives']  # ATLAS's scans are derivatives, with a space
-NOT_MAGNITUDE = ('phase', 'real', 'imag')
 
 
-def find_sources(settings: Settings) -> list[Source]:
-    """List every selected scan of the chosen contrast. Each file is its own unit of work."""
+def find_scans(settings: Settings) -> list[Source]:
+    """List the chosen people's scans of the chosen contrast, in all their sessions."""
     root = settings.bids_dir
     filters = _read_filters(settings.bids_filter_file, settings.contrast)
     sources = [each for cohort in _cohorts(root) for each in _search(cohort, filters, settings)]
     sources.sort(key=lambda source: source.relative)
-    sources = [source for source in sources if source.entities.get('part') not in NOT_MAGNITUDE]
+    return [source for source in sources if source.is_magnitude]
+
+
+def select_sources(sources: list[Source], settings: Settings) -> list[Source]:
+    """Keep the chosen sessions. Each file is its own unit of work."""
     if sessions := {f'ses-{label}' for label in settings.session_labels}:
         sources = [source for source in sources if source.session_id in sessions]
     _check_selection(sources, settings)

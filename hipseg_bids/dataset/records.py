@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,37 @@ def record_paths(output_dir: Path, participant: str = 'sub-*') -> list[Path]:
     return sorted(path for pattern in patterns for path in output_dir.glob(pattern))
 
 
+def until_settled(output_dir: Path, participant_id: str) -> Iterator[list[Record]]:
+    """Give a person's records, and again whenever another job changed them meanwhile."""
+    given = None
+    while (records := list(map(read_record, record_paths(output_dir, participant_id)))) != given:
+        yield (given := records)
+
+
+def _rescans_path(output_dir: Path, records: Sequence[Record]) -> Path:
+    person = records[0]['Scan']['participant_id']
+    return output_dir / person / f'{person}_rescans.json'
+
+
+def _rescans_key(records: Sequence[Record]) -> Record:
+    return {'FormatVersion': FORMAT_VERSION, 'Tokens': [record['Token'] for record in records]}
+
+
+def write_rescans(output_dir: Path, records: Sequence[Record], rows: list[Record]) -> None:
+    content = _rescans_key(records) | {'Rows': _without_nan(rows)}
+    write_json(_rescans_path(output_dir, records), content)
+
+
+def read_rescans(output_dir: Path, records: Sequence[Record]) -> list[Record] | None:
+    """Give the Dice between a person's repeats, if it was measured on these very results."""
+    try:
+        content = json.loads(_rescans_path(output_dir, records).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    rows = content.pop('Rows')
+    return rows if content == _rescans_key(records) else None
+
+
 def scan_of(path: Path) -> str:
     """Give the name of a record's scan without reading it."""
     return path.name.removesuffix(f'_{ENDING}').removesuffix('_desc-T2w')
@@ -70,7 +101,8 @@ def last_results(record: Record) -> Record:
 def listed_files(record: Record) -> set[str]:
     entries = last_results(record)['Methods'].values()
     methods = (name for entry in entries for name in entry['Files'].values())
-    return {*methods, *record['Figures'].values(), *record['ErrorMaps'].values()}
+    tissue = record['Tissue']['Files'] if record['Tissue'] else []
+    return {*methods, *tissue, *record['Figures'].values(), *record['ErrorMaps'].values()}
 
 
 def failures(record: Record, methods: Iterable[str]) -> dict[str, list[str]]:
@@ -82,9 +114,10 @@ def failures(record: Record, methods: Iterable[str]) -> dict[str, list[str]]:
             sides = [hemi for hemi in status if status[hemi] == cause]
             who = method if len(sides) == len(status) else f'{method} ({sides[0]})'
             causes.setdefault(cause, []).append(who)
-    for row in record['Tables'].get('lesions', []):
-        if row['status'] != OK:
-            causes.setdefault(row['status'], []).append('the lesion mask')
+    for table, who in ('lesions', 'the lesion mask'), ('tissue', 'the tissue model'):
+        for row in record['Tables'].get(table, []):
+            if row['status'] != OK:
+                causes.setdefault(row['status'], []).append(who)
     return causes
 
 

@@ -38,6 +38,10 @@ class Source:
         return {key: value for key, _, value in pairs}
 
     @property
+    def is_magnitude(self) -> bool:
+        return self.entities.get('part') not in ('phase', 'real', 'imag')
+
+    @property
     def participant_id(self) -> str:
         return self.relative.parts[0]
 
@@ -79,3 +83,10 @@ class Source:
 
 def contrast_desc(contrast: str, desc: str = '') -> str:
     return desc if contrast == 'T1w' else contrast + desc
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """Sort ses-2 before ses-10."""
+    return [
+        (int(part), '') if part.isdecimal() else (-1, part) for part in re.split(r'(\d+)', name)
+    ]

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from hipseg_bids.dataset.columns import ENDINGS, MEANINGS
+from hipseg_bids.dataset.columns import ENDINGS, MEANINGS, OWN_MEANINGS, PREFIXES
 from hipseg_bids.dataset.writing import Rows, tsv_writer, write_json
 
-UNITS = {'mm3': 'mm^3', 'mm': 'mm'}
+UNITS = {'mm3': 'mm^3', 'mm': 'mm', 'ml': 'mL', 'percent': '%'}
 SCAN = {
     'participant_id': 'The person, with sub-.',
     'session_id': 'The session, with ses-.',
@@ -21,6 +21,7 @@ HEMI = {'hemi': 'L or R.'}
 STRUCTURE = {'structure': 'hippocampus, amygdala, or a subdivision such as head or body.'}
 KEYS = SCAN | METHOD | HEMI | STRUCTURE
 STATUS = {'status': 'ok, or the cause of there being no result.'}
+MODEL = {name: MEANINGS[name] for name in ('inputs', 'gaussians')}
 SCORES = {
     'dice': 'Twice the overlap over the sum of both volumes.',
     'jaccard': 'The overlap over the union.',
@@ -104,6 +105,65 @@ TABLES: dict[str, dict[str, str]] = {
         **STATUS,
         **CONTRAST,
     },
+    'image_quality': {
+        **SCAN,
+        'ncr': 'Noise to contrast: the SD of noise in white matter over its difference from grey.',
+        'cjv': 'Coefficient of joint variation: the SDs of white and grey, summed, over that.',
+        'icr': 'Inhomogeneity to contrast: the SD of a smooth field in the brain, over that.',
+        'res_mm': 'The root mean square of the three voxel edges.',
+        'composite': "Our own summary, not CAT12's: about 1 for a good 1 mm T1w; more is worse.",
+        **CONTRAST,
+    },
+    'rescans': {
+        'participant_id': SCAN['participant_id'],
+        'scan_a': 'The earlier scan of a pair of repeats.',
+        'scan_b': 'The later one.',
+        **METHOD,
+        **HEMI,
+        **STRUCTURE,
+        'dice': "The overlap of the two scans' masks, on the grid of the person's first scan.",
+        **STATUS,
+        **CONTRAST,
+    },
+    'tissue': {
+        **SCAN,
+        **MODEL,
+        'default': '1 for the model whose maps have no desc in their names.',
+        'gm_ml': 'The sum of the probabilities of grey matter.',
+        'wm_ml': 'The same for white matter.',
+        'csf_ml': 'The same for CSF; in a stripped scan, only what stripping left.',
+        'tiv_ml': (
+            'Total intracranial volume as the sum of these three, which is not the icv_mm3 of '
+            'volumes.tsv. Undefined if the scan is stripped or does not cover the cranium.'
+        ),
+        'engine': 'builtin or spm12.',
+        't2w': 'The T2w of the models that use one.',
+        **STATUS,
+        'note': 'Why a T2w was not used, and what else bears on these volumes.',
+    },
+    'tissue_deciles': {
+        **SCAN,
+        **MODEL,
+        'tissue': 'GM, WM or CSF.',
+        'decile': 'From 1 to 9.',
+        'probability': "Its Harrell-Davis estimate, where the brain's prior is over 1 %.",
+    },
+    'tissue_arteries': {
+        **SCAN,
+        **MODEL,
+        'tissue': 'GM, WM or CSF.',
+        'low_voxels': "Voxels of the arteries where the tissue's probability is under 10 %.",
+        'high_voxels': 'Those where it is over 90 %.',
+        'ratio': 'low_voxels / high_voxels; more is better.',
+    },
+    'tissue_nuclei': {
+        **SCAN,
+        **MODEL,
+        'nucleus': "The atlas's name or number for it.",
+        'step': "The voxels' probability of being in it, from this to 0.1 more.",
+        'voxels': 'How many there are.',
+        'ratio': 'GM / (WM + CSF), each summed over those voxels.',
+    },
     'exclusions': {'scan': SCAN['scan'], **HEMI, 'reason': 'Why the user excluded it.'},
     'success': {
         'n_scans': 'Scans on which the method was run.',
@@ -128,6 +188,10 @@ ANALYSIS_TABLES = {
     *('mixed_model', 'contrasts', 'regressions', 'evaluation', 'volume_agreement', 'errors'),
     *('best_methods', 'ranks', 'concordance', 'scaling', 'scaling_residuals'),
     *('lesion_sides', 'lesion_correlations', 'trace_sample'),
+    *('reliability', 'reliability_streams', 'rescan_correlations', 'change', 'tissue_summary'),
+    *('tissue_tests', 'tissue_effects', 'tissue_joint_changes', 'tissue_shifts'),
+    *('tissue_nuclei_curves', 'tissue_clusters', 'tissue_cluster_models'),
+    'tissue_cluster_members',
 }
 
 
@@ -155,6 +219,10 @@ def remove_tables(output_dir: Path, names: Iterable[str]) -> None:
 
 def _define(table: str, column: str) -> dict[str, str]:
     meanings = TABLES['metrics'] | TABLES['volumes'] | MEANINGS | TABLES.get(table, {})
+    meanings |= OWN_MEANINGS.get(table, {})
+    for prefix, text in PREFIXES.items():
+        if column not in meanings and (plain := column.removeprefix(prefix)) in meanings:
+            meanings[column] = text.format(plain)
     by_ending = (text for ending, text in ENDINGS.items() if column.endswith(ending))
     units = UNITS.get(column.rpartition('_')[2])
     return {'Description': meanings.get(column) or next(by_ending)} | (

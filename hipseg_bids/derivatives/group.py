@@ -1,4 +1,4 @@
-"""Gathering the scans' records into the group tables, one record in memory at a time."""
+"""Gathering the scans' records into the group tables, one person in memory at a time."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -13,20 +14,32 @@ import pandas as pd
 from hipseg_bids.dataset.exclusions import Exclusions
 from hipseg_bids.dataset.records import Record, failures, table_rows
 from hipseg_bids.dataset.tables import table_writer
-from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL, STRUCTURES
+from hipseg_bids.derivatives.rescans import rescan_rows, series_in
+from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL, OK, STRUCTURES
 from hipseg_bids.measures.rows import Row
 
 KEYS = ['participant_id', 'scan', 'contrast', 'method', 'hemi', 'structure']
 SCORES = ['dice', 'jaccard', 'volumetric_similarity', 'volume_difference']
 SCORES += ['hd95_mm', 'average_hd_mm', 'assd_mm', 'loo_dice']
 PAIR_SCORES = ['volumetric_similarity', 'dice', 'average_hd_mm', 'hd95_mm']
+TISSUE_KEYS = [*KEYS[:3], 'inputs', 'gaussians']
 COLUMNS = {
     'volumes': [*KEYS, 'volume_mm3', 'icv_mm3', 'status'],
     'metrics': [*KEYS, 'reference', 'status', *SCORES],
     'quality': ['participant_id', 'scan', 'contrast', 'hemi', 'flag', 'reason'],
     'lesions': [*KEYS[:3], 'lesion_mm3', 'side', 'involves_hippocampus', 'status'],
     'raters': [],
+    'image_quality': [*KEYS[:3], 'composite'],
+    'tissue': [*TISSUE_KEYS, 'default', 'status', 'gm_ml', 'wm_ml', 'csf_ml', 'tiv_ml'],
+    'tissue_deciles': [*TISSUE_KEYS, 'tissue', 'decile', 'probability'],
+    'tissue_arteries': [*TISSUE_KEYS, 'tissue', 'ratio'],
+    'tissue_nuclei': [*TISSUE_KEYS, 'nucleus', 'step', 'ratio'],
 }
+REPEAT_COLUMNS = {
+    'repeats': [*KEYS, 'occasion', 'volume_mm3', 'reported_mm3'],
+    'rescans': ['participant_id', 'scan_a', 'scan_b', *KEYS[2:], 'dice'],
+}
+NUMBERS = {*SCORES, 'composite', 'probability', 'step', 'ratio'}
 SLIM = ('Scan', 'Headline', 'Figures', 'ErrorMaps', 'Settings')
 SHARED = ('MethodsText', 'Citations', 'Correlated')
 
@@ -56,25 +69,58 @@ class Gathered:
 def gather(output_dir: Path, records: Iterable[Record], exclusions: Exclusions) -> Gathered:
     """Write the tables that are the records' rows, less the excluded, and keep their essence."""
     result, pairs = Gathered(), _PairMeans()
-    kept = {name: _Columns(columns) for name, columns in COLUMNS.items() if columns}
+    wanted = COLUMNS | REPEAT_COLUMNS
+    kept = {name: _Columns(columns) for name, columns in wanted.items() if columns}
     with ExitStack() as stack:
-        writers = {name: stack.enter_context(table_writer(output_dir, name)) for name in COLUMNS}
-        for record in records:
-            if not (sides := exclusions.sides_kept(record['Scan']['scan'])):
-                continue
-            _note(result, record, sides)
-            for name, write in writers.items():
-                rows = [
-                    row for row in table_rows(record, name) if row.get('hemi', sides[0]) in sides
-                ]
-                write(rows)
-                if name == 'metrics':
-                    pairs.add(rows)
-                if name in kept:
-                    kept[name].add(filter(_is_analysed, rows))
+        writers = {
+            name: stack.enter_context(table_writer(output_dir, name))
+            for name in [*COLUMNS, 'rescans']
+        }
+        for _, found in groupby(records, lambda record: record['Scan']['participant_id']):
+            own = list(found)
+            for record in own:
+                if sides := exclusions.sides_kept(record['Scan']['scan']):
+                    _note(result, record, sides)
+                    for name in COLUMNS:
+                        writers[name](rows := _rows(record, name, exclusions))
+                        if name == 'metrics':
+                            pairs.add(rows)
+                        if name in kept:
+                            kept[name].add(filter(_is_analysed, rows))
+            writers['rescans'](rows := _rescans(output_dir, own, exclusions))
+            _keep_longest_series(own, rows, exclusions, kept)
     result.tables = {name: columns.frame() for name, columns in kept.items()}
     result.tables['pairs'] = pairs.frame()
     return result
+
+
+def _rows(record: Record, table: str, exclusions: Exclusions) -> list[Row]:
+    sides = exclusions.sides_kept(record['Scan']['scan'])
+    return [
+        row for row in table_rows(record, table) if sides and row.get('hemi', sides[0]) in sides
+    ]
+
+
+def _rescans(output_dir: Path, records: list[Record], exclusions: Exclusions) -> list[Row]:
+    sides = {each['Scan']['scan']: exclusions.sides_kept(each['Scan']['scan']) for each in records}
+    return [
+        row
+        for row in rescan_rows(output_dir, records)
+        if row['hemi'] in sides[row['scan_a']] and row['hemi'] in sides[row['scan_b']]
+    ]
+
+
+def _keep_longest_series(
+    records: list[Record], rescans: list[Row], exclusions: Exclusions, kept: dict[str, _Columns]
+) -> None:
+    """Let each person count once in each contrast, however many series they have."""
+    found = sorted(series_in(records), key=len, reverse=True)
+    for contrast, series in {each[0]['Scan']['contrast']: each for each in found[::-1]}.items():
+        for occasion, record in enumerate(series):
+            rows = _rows(record, 'volumes', exclusions)
+            kept['repeats'].add(row | {'occasion': occasion} for row in rows)
+        scans = {(record['Scan']['scan'], contrast) for record in series}
+        kept['rescans'].add(row for row in rescans if (row['scan_a'], row['contrast']) in scans)
 
 
 def _is_analysed(row: Row) -> bool:
@@ -93,6 +139,12 @@ def _note(result: Gathered, record: Record, sides: tuple[str, ...]) -> None:
             result.methods[method] = entry
             seen[f'versions of {method}'][entry['Version']] += 1
     seen[f'headline methods for {contrast}'][record['Headline']] += 1
+    if record['Tissue']:
+        seen['tissue engines'][record['Tissue']['Engine']] += 1
+    if record['Settings']['retest']:
+        seen['kinds of repeat'][record['Settings']['retest']] += 1
+    if record['Retest'] and (status := record['Retest']['Status']) != OK:
+        result.failures.append(record['Scan'] | {'cause': status, 'methods': ['registration']})
     if record['Raters']:
         seen[f'consensus raters for {contrast}'][' + '.join(sorted(record['Raters']))] += 1
         seen['consensus thresholds'][str(record['Settings']['consensus_threshold'])] += 1
@@ -115,7 +167,9 @@ class _Columns:
             self._flush()
 
     def _flush(self) -> None:
-        numbers = [name for name in self.names if name in SCORES or name.endswith('_mm3')]
+        numbers = [
+            name for name in self.names if name in NUMBERS or name.endswith(('_mm3', '_ml'))
+        ]
         chunk = pd.DataFrame(self._rows, columns=self.names, dtype=object)
         self._chunks.append(chunk.astype(dict.fromkeys(numbers, float)))
         self._rows = []

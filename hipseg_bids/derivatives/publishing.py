@@ -11,12 +11,14 @@ from hipseg_bids.dataset import records
 from hipseg_bids.dataset.records import Record
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.dataset.writing import sidecar_of, write_text
+from hipseg_bids.derivatives import rescans
 from hipseg_bids.derivatives.masks import Entry, entry_of, write_result
 from hipseg_bids.imaging.scans import Scan, Unreadable
 from hipseg_bids.labels import MANUAL, OK
 from hipseg_bids.measures.assessment import Assessment
 from hipseg_bids.measures.consensus import MIN_RATERS
 from hipseg_bids.measures.lineage import correlated_raters
+from hipseg_bids.tissue.results import TABLES as TISSUE_TABLES
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def is_published(publication: Publication, assessment: Assessment) -> bool:
         record
         and record['Token'] == assessment.token
         and record['Settings'] == publication.settings
-        and (record['Figures'] or not publication.figures)
+        and ('head' in record['Figures'] or not publication.figures)
         and all(path.exists() for path in _paths(publication.output_dir, record))
     )
 
@@ -53,9 +55,8 @@ def publish(publication: Publication, scan: Scan | Unreadable, assessment: Asses
     elif previous and scan.sha256 is None:
         # The scan is out of reach, not known to have changed, so earlier masks are not removed.
         record['Held'] = records.last_results(previous)
-    if previous and previous['SHA256'] == scan.sha256 and not record['Tables']['lesions']:
-        measured = [row for row in previous['Tables']['lesions'] if row['status'] == OK]
-        record['Tables'] = record['Tables'] | {'lesions': measured}
+    if previous and scan.sha256 in (None, records.last_results(previous)['SHA256']):
+        _keep_extras(previous, record)
     records.write_record(output_dir, source, record)
     (output_dir / f'{source.participant_id}.html').unlink(missing_ok=True)  # it shows old figures
     if previous:
@@ -63,7 +64,42 @@ def publish(publication: Publication, scan: Scan | Unreadable, assessment: Asses
             outdated.unlink(missing_ok=True)
 
 
+def publish_subject(output_dir: Path, participant_id: str, *, page: bool) -> None:
+    for own in records.until_settled(output_dir, participant_id):
+        if rows := rescans.rescan_rows(output_dir, own):
+            records.write_rescans(output_dir, own, rows)
+        if page:
+            from hipseg_bids.reports.subject import write_subject_page  # this loads jinja2
+
+            write_subject_page(output_dir, own, rows)
+
+
+def _keep_extras(previous: Record, record: Record) -> None:
+    """Keep what an earlier run measured on the same scan, and this one was not asked for."""
+    tables = record['Tables']
+    if not tables['lesions']:
+        tables['lesions'] = [row for row in previous['Tables']['lesions'] if row['status'] == OK]
+    out_of_reach = record['Held'] is not None
+    if (
+        previous['Tissue']
+        and previous['Tissue']['Files']
+        and (out_of_reach or not record['Tissue'])
+    ):
+        record['Tissue'] = previous['Tissue']
+        tables |= {name: previous['Tables'][name] for name in TISSUE_TABLES}
+        _keep_figure('tissue', previous, record)
+    if not record['Retest'] and record['Settings']['retest'] == previous['Settings']['retest']:
+        record['Retest'] = previous['Retest']
+        _keep_figure('registration', previous, record)
+
+
+def _keep_figure(name: str, previous: Record, record: Record) -> None:
+    if name in previous['Figures']:
+        record['Figures'][name] = previous['Figures'][name]
+
+
 def _record(publication: Publication, scan: Scan | Unreadable, assessment: Assessment) -> Record:
+    tissue, registration = assessment.tissue, assessment.registration
     notes = _notes(scan) if isinstance(scan, Scan) else []
     if assessment.consensus is None:
         notes.append(f'There is no consensus, because STAPLE needs {MIN_RATERS} raters.')
@@ -84,12 +120,14 @@ def _record(publication: Publication, scan: Scan | Unreadable, assessment: Asses
             result.method: entry_of(result, {}) | publication.descriptions.get(result.method, {})
             for result in assessment.results
         },
+        'Tissue': tissue and {'Engine': tissue.engine, 'Files': []},
+        'Retest': registration and rescans.entry_of(registration),
         'Held': None,
         'ErrorMaps': {},
         'Figures': {},
         'MethodsText': publication.methods_text,
         'Citations': publication.citations,
-        'Tables': assessment.tables,
+        'Tables': assessment.tables | (tissue.tables if tissue else {}),
     }
 
 
@@ -109,7 +147,11 @@ def _write_files(
     for result in assessment.results:
         files = write_result(output_dir, source, scan, result, assessment.consensus)
         record['Methods'][result.method]['Files'] = files
-    # Both imports are slow, and a plain run needs neither.
+    # These imports are slow, and a plain run needs none of them.
+    if tissue := assessment.tissue:
+        from hipseg_bids.derivatives.tissue import write_tissue_maps
+
+        record['Tissue']['Files'] = write_tissue_maps(output_dir, source, scan, tissue)
     if MANUAL in record['Methods']:
         from hipseg_bids.derivatives.error_maps import write_error_maps
 
@@ -121,11 +163,21 @@ def _write_files(
         ]
         record['ErrorMaps'] = write_error_maps(output_dir, source, scan, scored, template)
     if publication.figures:
-        from hipseg_bids.reports.overlays import draw_scan
-
-        for name, svg in draw_scan(scan, assessment.results, assessment.headline).items():
+        for name, svg in _figures(scan, assessment).items():
             write_text(output_dir / source.figure(name), svg)
             record['Figures'][name] = str(source.figure(name))
+
+
+def _figures(scan: Scan, assessment: Assessment) -> dict[str, str]:
+    from hipseg_bids.reports import head_figures, overlays
+
+    figures = overlays.draw_scan(scan, assessment.results, assessment.headline)
+    if assessment.tissue and assessment.tissue.maps:
+        default = next(iter(assessment.tissue.maps.values()))
+        figures['tissue'] = head_figures.draw_tissues(scan, default)
+    if assessment.registration and (planes := assessment.registration.planes):
+        figures['registration'] = head_figures.draw_registration(scan, planes)
+    return figures
 
 
 def _paths(output_dir: Path, record: Record) -> set[Path]:

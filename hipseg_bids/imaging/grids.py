@@ -111,6 +111,16 @@ class Volume:
             cval=fill or 0.0,
         )
 
+    def nearest(self, points: np.ndarray, fill: float | None = None) -> np.ndarray:
+        """Look up world ``points`` (3, ...); outside lies ``fill`` or, if None, the edge."""
+        inverse = np.linalg.inv(self.affine).astype(np.float32)
+        indices = inverse[:3, :3] @ points.reshape(3, -1) + (inverse[:3, 3:] + np.float32(0.5))
+        flat = np.ravel_multi_index(tuple(indices.astype(np.int32)), self.data.shape, mode='clip')
+        values = np.ascontiguousarray(self.data).take(flat)
+        if fill is not None:
+            values[((indices < 0) | (indices >= np.c_[list(self.data.shape)])).any(axis=0)] = fill
+        return values.reshape(points.shape[1:])
+
     def shrunk(self, spacing: float) -> Volume:
         """Average whole blocks of voxels, each as near ``spacing`` mm wide as can be."""
         factors = np.clip(np.round(spacing / self.grid.spacing), 1, self.data.shape).astype(int)

@@ -52,7 +52,7 @@ class Image(Volume):
 
 def read_scan(path: Path) -> Image:
     """Read a scan, all finite. Values keep their stored type, so only their order is meant."""
-    with _explained(path):
+    with explained(path):
         image, affine, notes = _open(path)
         data = _stored_voxels(path, image)
     if image.dataobj.slope < 0:
@@ -70,7 +70,7 @@ def read_scan(path: Path) -> Image:
 
 def read_labels(path: Path) -> Image:
     """Read a label image with its true values; those that are not finite become zero."""
-    with _explained(path):
+    with explained(path):
         image, affine, notes = _open(path)
         data = _stored_voxels(path, image)
     if (image.dataobj.slope, image.dataobj.inter) != (1, 0):
@@ -81,12 +81,13 @@ def read_labels(path: Path) -> Image:
 
 
 def checksum(path: Path) -> str:
-    with _explained(path), path.open('rb') as stream:
+    with explained(path), path.open('rb') as stream:
         return hashlib.file_digest(stream, 'sha256').hexdigest()
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
+    """Turn any failure to read ``path`` into a message."""
     if path.is_symlink() and not path.exists():
         raise DataError(f'{path.name} is a link to a missing file; with DataLad, run datalad get')
     try:
@@ -105,7 +106,7 @@ def _open(path: Path) -> tuple[Any, np.ndarray, list[str]]:
         raise DataError(f'{path.name} is {size} voxels; the limit is {MAX_VOXELS:,} in all')
     if image.get_data_dtype().kind not in 'iuf':
         raise DataError(f'{path.name} holds colours or complex numbers, not magnitudes')
-    affine, notes = _world_affine(image, path.name)
+    affine, notes = world_affine(image, path.name)
     widths = np.linalg.svd(np.nan_to_num(affine[:3, :3]), compute_uv=False)
     low, high = VOXEL_LIMITS_MM
     if not np.isfinite(affine).all() or widths.min() < low or widths.max() > high:
@@ -120,7 +121,7 @@ def _load_header(path: Path) -> Any:
         return nb.MGHImage.from_stream(stream)
 
 
-def _world_affine(image: Any, name: str) -> tuple[np.ndarray, list[str]]:
+def world_affine(image: Any, name: str) -> tuple[np.ndarray, list[str]]:
     """Take the sform, or else the qform, in millimetres."""
     if isinstance(image, nb.MGHImage):
         return image.affine, []

@@ -12,6 +12,7 @@ from nibabel.affines import apply_affine, from_matvec
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import LEFT_CENTRE_MNI, Box, box_grid, cut_box
 from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
+from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.locating import Location, locate
 from hipseg_bids.imaging.reading import checksum, read_scan
 from hipseg_bids.labels import HEMIS
@@ -33,6 +34,7 @@ class Scan:
     location: Location | None
     problem: str | None
     boxes: dict[str, Box]
+    image_quality: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ def load_scan(path: Path, threads: int = 1) -> Scan | Unreadable:
         location,
         problem,
         boxes,
+        image_quality(image, location.std2anat_xfm) if location else {},
     )
 
 

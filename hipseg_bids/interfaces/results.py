@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from nipype.interfaces.base import (
 from nipype.interfaces.io import add_traits
 
 from hipseg_bids.derivatives.masks import read_result
-from hipseg_bids.derivatives.publishing import Publication, is_published, publish
+from hipseg_bids.derivatives.publishing import Publication, is_published, publish, publish_subject
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.interfaces.base import Step, StepInputSpec, load
 from hipseg_bids.labels import MANUAL
@@ -29,6 +30,8 @@ class _AssessInputSpec(DynamicTraitedSpec, StepInputSpec):
     raters = traits.List(traits.Str, hash_files=False, desc='empty for all the segmenters')
     threshold = traits.Float(mandatory=True)
     lesion_file = File(exists=True)
+    tissue_file = File(exists=True)
+    registration_file = File(exists=True)
     unscored = traits.List(traits.Str, hash_files=False)
     output_dir = traits.Instance(Path, mandatory=True)
     earlier = traits.Dict(mandatory=True, hash_files=False, desc='results of earlier runs')
@@ -53,10 +56,12 @@ class Assess(Step):
         )
         results += [read_result(inputs.output_dir, *item) for item in kept.items()]
         segmenters = [*inputs.segmenters, *(method for method in kept if method != MANUAL)]
-        lesion = load(inputs.lesion_file) if inputs.lesion_file else None
-        return assess(
+        optional = (inputs.lesion_file, inputs.tissue_file, inputs.registration_file)
+        lesion, tissue, registration = (load(path) if path else None for path in optional)
+        assessment = assess(
             scan, results, segmenters, inputs.raters, inputs.threshold, inputs.unscored, lesion
         )
+        return replace(assessment, tissue=tissue, registration=registration)
 
 
 class _PublishInputSpec(BaseInterfaceInputSpec):
@@ -84,15 +89,16 @@ class Publish(SimpleInterface):
         return runtime
 
 
-class _SubjectPageInputSpec(DynamicTraitedSpec, BaseInterfaceInputSpec):
+class _PublishSubjectInputSpec(DynamicTraitedSpec, BaseInterfaceInputSpec):
     output_dir = traits.Instance(Path, mandatory=True)
     participant_id = traits.Str(mandatory=True, hash_files=False)
+    page = traits.Bool(mandatory=True)
 
 
-class SubjectPage(SimpleInterface):
-    """Write a participant's page from all their records, once the inputs ``after`` are ready."""
+class PublishSubject(SimpleInterface):
+    """Write what rests on all a person's records, once the inputs ``after`` are ready."""
 
-    input_spec = _SubjectPageInputSpec
+    input_spec = _PublishSubjectInputSpec
     output_spec = TraitedSpec
     _always_run = True
 
@@ -101,7 +107,5 @@ class SubjectPage(SimpleInterface):
         add_traits(self.inputs, after)
 
     def _run_interface(self, runtime: Any) -> Any:
-        from hipseg_bids.reports.subject import write_subject_page  # --no-reports skips jinja2
-
-        write_subject_page(self.inputs.output_dir, self.inputs.participant_id)
+        publish_subject(self.inputs.output_dir, self.inputs.participant_id, page=self.inputs.page)
         return runtime

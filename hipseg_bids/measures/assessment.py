@@ -12,8 +12,10 @@ from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.consensus import MIN_RATERS, Consensus, build_consensus
 from hipseg_bids.measures.evidence import choose_headline, quality_rows
 from hipseg_bids.measures.lesions import lesion_row
+from hipseg_bids.measures.rescans import Registration
 from hipseg_bids.measures.results import Result
 from hipseg_bids.measures.rows import Row, metric_rows, rater_rows, volume_rows
+from hipseg_bids.tissue.results import TissueResult
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Assessment:
     raters: tuple[str, ...]
     consensus: Consensus | None
     tables: dict[str, list[Row]]
+    tissue: TissueResult | None = None
+    registration: Registration | None = None
     token: str = field(default_factory=lambda: secrets.token_hex(8))  # ties files to this object
 
 
@@ -59,6 +63,7 @@ def assess(
         'volumes': list(volume_rows(published, consensus, grid, icv)),
         'metrics': list(metric_rows(published, consensus, grid, unscored)),
         'quality': list(quality_rows(list(by_name.values()), headline, scan)),
+        'image_quality': [scan.image_quality if scan else {}],
         'raters': list(rater_rows(consensus)) if consensus else [],
         'lesions': [] if lesion is None else [lesion_row(lesion, published, scan)],
     }

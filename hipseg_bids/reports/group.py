@@ -99,6 +99,6 @@ def _cell(column: str, value: Any) -> str:
         return UNDEFINED
     if not isinstance(value, float):
         return str(value)
-    if column in ('p', 'p_adjusted'):
+    if column in ('p', 'p_adjusted', 'p_bonferroni'):
         return f'{value:.3f}' if value >= 0.001 else f'{value:.0e}' if value else '<1e-300'
     return f'{value:.{0 if abs(value) >= 200 else 1 if abs(value) >= 10 else 3}f}'

@@ -15,6 +15,7 @@ from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, CONSENSUS, HEMIS, HIPPOCAMPUS, MANUAL, SIDE_NAMES
 from hipseg_bids.measures.results import Result
 from hipseg_bids.reports import svg
+from hipseg_bids.reports.head_figures import draw_head
 from hipseg_bids.reports.palette import colour
 
 OUTLINE_MM = 0.5
@@ -41,7 +42,7 @@ class Panel:
 def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str, str]:
     """Give the figures that this scan allows, as SVG by name."""
     main = next(result for result in results if result.method == headline)
-    figures = {'head': _head(scan, main)}
+    figures = {'head': draw_head(scan, main)}
     if not scan.boxes:
         return figures
     rows = [list(_panels(scan, main, hemi)) for hemi in HEMIS]
@@ -98,18 +99,14 @@ def _figure(
         left = 0
         for panel in panels:
             width, height = panel.image.shape
-            labels = [svg.text(1, 3.5, panel.title, 2.8), *_ends(panel.ends, width, height, 2.8)]
+            labels = [
+                svg.text(1, 3.5, panel.title, 2.8),
+                *svg.ends(panel.ends, width, height, 2.8),
+            ]
             elements = [svg.grey(panel.image, low, high), *overlay(panel), *labels]
             groups.append(svg.group(left, (index + 0.5) * ROW_HEIGHT - height / 2, elements))
             left += width + GAP
     return svg.document(FIGURE_WIDTH, len(rows) * ROW_HEIGHT, title, groups)
-
-
-def _ends(letters: str, width: float, height: float, size: float) -> list[str]:
-    return [
-        svg.text(1, height - size / 2, letters[0], size),
-        svg.text(width - 1, height - size / 2, letters[1], size, 'end'),
-    ]
 
 
 def _outlines(panel: Panel, scan: Scan, results: Sequence[Result], main: Result) -> Iterator[str]:
@@ -125,17 +122,3 @@ def _votes(panel: Panel, scan: Scan, raters: Sequence[Result]) -> Iterator[str]:
     share = np.mean([panel.shares(mask, scan) > 0.5 for mask in masks], axis=0)[..., None]
     disputed = (share > 0) & (share < 1)
     yield svg.tint(np.where(share > 0.5, MAJORITY, MINORITY) * disputed, OUTLINE_MM)
-
-
-def _head(scan: Scan, main: Result) -> str:
-    values = np.concatenate([plane.data[np.isfinite(plane.data)] for plane in scan.preview])
-    low, high = np.percentile(values, [1, 99.5]) if values.size else (0, 1)
-    groups, size = [], max(scan.preview[0].data.shape)
-    for index, (plane, ends) in enumerate(zip(scan.preview, ('PA', 'LR', 'LR'), strict=True)):
-        elements = [svg.grey(plane.data.squeeze(), low, high, zoom=2), *_ends(ends, size, size, 6)]
-        for mask in (main.mask((hemi, HIPPOCAMPUS)) for hemi in HEMIS):
-            if mask.count:
-                shares = mask.as_volume(scan.grid).sample(plane.grid).squeeze()
-                elements.append(svg.outline(shares, 1, colour(main.method), 'headline', 0.5))
-        groups.append(svg.group(index * size, 0, elements))
-    return svg.document(3 * size, size, 'The whole head', groups)

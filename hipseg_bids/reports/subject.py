@@ -7,18 +7,19 @@ from typing import Any
 
 from markupsafe import Markup
 
-from hipseg_bids.dataset.records import Record, failures, read_record, record_paths
+from hipseg_bids.dataset.records import Record, failures
 from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL
 from hipseg_bids.reports.pages import write_page
 
 
-def write_subject_page(output_dir: Path, participant_id: str) -> None:
-    records = list(map(read_record, record_paths(output_dir, participant_id)))
+def write_subject_page(output_dir: Path, records: list[Record], rescans: list[Record]) -> None:
+    participant_id = records[0]['Scan']['participant_id']
     write_page(
         output_dir / f'{participant_id}.html',
         'subject.html',
         title=participant_id,
         records=records,
+        rescans=[row for row in rescans if row['structure'] == HIPPOCAMPUS],
         scans=[_scan(output_dir, record) for record in records],
     )
 

@@ -31,6 +31,14 @@ def text(x: float, y: float, words: str, size: float, anchor: str = 'start') -> 
     )
 
 
+def ends(letters: str, width: float, height: float, size: float) -> list[str]:
+    """Name a panel's left and right edges."""
+    return [
+        text(1, height - size / 2, letters[0], size),
+        text(width - 1, height - size / 2, letters[1], size, 'end'),
+    ]
+
+
 def grey(values: np.ndarray, low: float, high: float, zoom: int = 3) -> str:
     """Draw intensities at one unit a pixel; NaN is black."""
     levels = np.nan_to_num((values - low) / ((high - low) or 1)).clip(0, 1) * 255

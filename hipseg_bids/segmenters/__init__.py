@@ -58,7 +58,7 @@ def check_name(name: str) -> str:
 
 def check_configs(configs: Configs) -> None:
     """Refuse a table that would do nothing."""
-    adapters = module_names(external)
+    adapters = [*module_names(external), 'spm12']
     for name, config in configs.items():
         if name in module_names(builtin) or (name in adapters) == bool(config.command):
             raise UsageError(

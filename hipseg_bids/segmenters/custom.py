@@ -12,10 +12,11 @@ from hipseg_bids.errors import UsageError
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HIPPOCAMPUS, STRUCTURES
 from hipseg_bids.launch.config import ToolConfig
+from hipseg_bids.launch.jobs import Command
 from hipseg_bids.launch.launcher import Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.conversion import from_labels
-from hipseg_bids.segmenters.tool import Command, Job, Tool
+from hipseg_bids.segmenters.tool import Job, Tool
 from hipseg_bids.versions import digest
 
 

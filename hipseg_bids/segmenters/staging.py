@@ -42,13 +42,9 @@ def stage(source: Path, target: Path, *, conform: bool = False) -> None:
 
 
 def _resampled(scan: Volume, grid: Grid) -> Volume:
-    import SimpleITK as sitk  # on a whole head it is several times as fast as SciPy
+    from hipseg_bids.imaging.rigid import resampled  # SimpleITK is slow to import
 
-    indices = np.linalg.solve(scan.affine, grid.affine)
-    transform = sitk.AffineTransform(indices[:3, :3].ravel().tolist(), indices[:3, 3].tolist())
-    image = sitk.GetImageFromArray(np.ascontiguousarray(scan.data.T))
-    result = sitk.Resample(image, grid.shape, transform, defaultPixelValue=float(scan.data.min()))
-    return Volume(sitk.GetArrayFromImage(result).T, grid.affine)
+    return resampled(scan, grid)
 
 
 def _as_bytes(scan: Volume) -> Volume:

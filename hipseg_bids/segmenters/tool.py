@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import re
-import secrets
 import shutil
-import signal
 import tempfile
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -18,19 +15,11 @@ from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.launch.config import ToolConfig
 from hipseg_bids.launch.finding import find_launcher
+from hipseg_bids.launch.jobs import Command, private_folder, run_commands, thread_variables
 from hipseg_bids.launch.launcher import Launcher, Mount, Program
-from hipseg_bids.launch.process import finishing_with
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.staging import stage
-
-THREAD_VARIABLES = (
-    'OMP_NUM_THREADS',
-    'MKL_NUM_THREADS',
-    'OPENBLAS_NUM_THREADS',
-    'ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS',
-)
-Command = Sequence[str | Path | int]
 
 
 @dataclass(frozen=True)
@@ -146,8 +135,7 @@ class Tool(Segmenter):
         """
         if scan.problem:
             raise DataError(scan.problem)
-        root = _private_folder()
-        with finishing_with(lambda: shutil.rmtree(root, ignore_errors=True)):
+        with private_folder() as root:
             mounts = [Mount(root / 'out', '/outputs', True), Mount(root / 'in', '/inputs')]
             job = self._stage(scan, subjects, threads, *mounts)
             for name, folder in (earlier or {}).items():
@@ -180,34 +168,9 @@ class Tool(Segmenter):
         )
 
     def _launch(self, job: Job, mounts: list[Mount], log: Path) -> str:
-        """Run every command, and say how the last ended. Its masks decide whether it worked."""
-        env = dict.fromkeys(THREAD_VARIABLES, str(job.threads)) | self.prepare(job)
-        *first, last = self.commands(job)
+        env = thread_variables(job.threads) | self.prepare(job)
         hours = self.config.time_limit_hours or self.time_limit_hours
-        log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text('')
-        for command in [*first, [*last, *self.config.flags]]:
-            status = self.launcher.run(list(map(str, command)), mounts, env, log, 3600 * hours)
-            if status is None:
-                raise DataError(
-                    f'{self.name} passed its time limit of {hours:g} h; see {log.name}'
-                )
-            if status < 0 or status == 128 + signal.SIGKILL:
-                cause = signal.Signals(abs(status) % 128).name
-                raise DataError(f'{self.name} was killed by {cause}; see {log.name}')
-            if status:
-                break
-        return f'ended with status {status}, saying "{_last_line(log)}"'
-
-
-def _private_folder() -> Path:
-    """Several tools break on blanks, dots or accents anywhere in a path."""
-    parent = tempfile.gettempdir()
-    if not re.fullmatch(r'[A-Za-z0-9/_-]+', parent) or '_mask' in parent:
-        parent = '/tmp'
-    root = Path(parent, f'hipseg-{secrets.token_hex(8)}')
-    root.mkdir(0o700)
-    return root
+        return run_commands(self.name, self.launcher, self.commands(job), mounts, env, log, hours)
 
 
 def _copy_writable(source: Path, target: Path) -> None:
@@ -217,10 +180,3 @@ def _copy_writable(source: Path, target: Path) -> None:
             copy = target / path.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
-
-
-def _last_line(log: Path) -> str:
-    with log.open('rb') as stream:
-        stream.seek(max(log.stat().st_size - 2000, 0))
-        last = stream.read().decode(errors='replace').strip().rpartition('\n')[2]
-    return '' if last.startswith('$ ') else last.strip()[:160]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
-from scipy import stats
+from contextlib import suppress
 
+import numpy as np
+
+from hipseg_bids.errors import UndefinedError
 from hipseg_bids.stats.comparisons import MIN_PEOPLE
+from hipseg_bids.stats.reliability import intraclass
 
 CLASSES = {0.2: 'poor', 0.4: 'fair', 0.6: 'moderate', 0.8: 'good', 1.0: 'excellent'}
 
@@ -23,15 +26,10 @@ def concordance_class(value: float) -> str | None:
 
 def icc_consistency(ratings: np.ndarray) -> dict[str, float]:
     """Give ICC(3,1) of people by raters, with its 95 % interval (Shrout and Fleiss 1979)."""
-    n, k = ratings.shape
-    if n < MIN_PEOPLE:
-        return {'n': n}
-    centred = ratings - ratings.mean(axis=0)
-    people = k * centred.mean(axis=1).var(ddof=1)
-    error = ((centred - centred.mean(axis=1, keepdims=True)) ** 2).sum() / ((n - 1) * (k - 1))
-    if not people:
-        return {'n': n}
-    df = (n - 1, (n - 1) * (k - 1))
-    factors = np.array([1, 1 / stats.f.ppf(0.975, *df), stats.f.ppf(0.975, *df[::-1])])
-    values = (people * factors - error) / (people * factors + (k - 1) * error)
-    return {'n': n, **dict(zip(('icc_3_1', 'ci_low', 'ci_high'), values.tolist(), strict=True))}
+    row: dict[str, float] = {'n': len(ratings)}
+    if len(ratings) >= MIN_PEOPLE:
+        with suppress(UndefinedError):
+            found = intraclass(ratings)
+            names = {'icc_3_1': 'icc_c1', 'ci_low': 'icc_c1_low', 'ci_high': 'icc_c1_high'}
+            row |= {ours: found[theirs] for ours, theirs in names.items()}
+    return row

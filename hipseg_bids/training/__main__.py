@@ -13,6 +13,7 @@ from hipseg_bids.training.export import SHIPPED, export
 from hipseg_bids.training.fit import fit
 from hipseg_bids.training.prepare import prepare
 from hipseg_bids.training.recipes import RECIPES
+from hipseg_bids.training.tissue_priors import build_tissue_priors
 
 
 def main() -> None:
@@ -36,6 +37,7 @@ def main() -> None:
     for name in SHIPPED:
         export(name, work_dir, DATA_DIR)
     build_atlas(work_dir, DATA_DIR)
+    build_tissue_priors(arguments.data_dir, DATA_DIR)
     fit_dice_models(work_dir, DATA_DIR)
 
 

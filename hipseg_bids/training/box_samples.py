@@ -13,6 +13,7 @@ from hipseg_bids.training import disease, scanner
 from hipseg_bids.training import fields as f
 from hipseg_bids.training.bank import BRAIN, COVERED, IMAGE, TARGETS, WEIGHTS, Bank
 
+STROKE_SHARE = 0.25
 SLACK = 4  # views of one anatomy are shifted against each other by up to this many voxels
 ANATOMY_SHAPE = tuple(size + SLACK for size in VIEW_SHAPE)
 
@@ -75,7 +76,9 @@ def _pose(count: int) -> Tensor:
 
 def _scan(crops: Tensor, fluid: Tensor, sharp: Tensor) -> View:
     start = torch.randint(SLACK + 1, (3,), device='cpu').tolist()
-    crops = f.sometimes(0.2, disease.stroke, crops[(..., *window_at(start))].clone(), fluid)
+    crops = f.sometimes(
+        STROKE_SHARE, disease.stroke, crops[(..., *window_at(start))].clone(), fluid
+    )
     count, covered = len(crops), (crops[:, COVERED] > 0.5).float()
     image, usable = scanner.acquire(crops[:, IMAGE], sharp)
     image = standardise(f.sometimes(0.35, scanner.strip, image, crops[:, BRAIN]), covered)

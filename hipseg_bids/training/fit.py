@@ -21,7 +21,6 @@ from hipseg_bids.training.recipes import RECIPES
 from hipseg_bids.training.unet import UNet
 
 LOGGER = logging.getLogger(__name__)
-HEADS_IN_BATCH = 6
 # How much of each output's target stays the source's own label when teachers relabel it.
 KEPT_SHARES = {'ixi': (1 / 3, 1 / 3, 0, 0, 0), 'decathlon': (0, 0, 1, 1, 0)}
 
@@ -56,15 +55,10 @@ def _fit_locator(name: str, work_dir: Path) -> None:
     network, sampler = build_network(name), HeadSampler(read_pack(work_dir / 'pack.npz', 'train'))
 
     def next_loss() -> Tensor:
-        batch = sampler.draw(HEADS_IN_BATCH)
+        batch = sampler.draw(RECIPES[name].mix['head'])
         return losses.locating_loss(run_network(network, batch.image), batch)
 
-    optimise(
-        network,
-        next_loss,
-        RECIPES[name].steps,
-        work_dir / f'{name}.pt',
-    )
+    optimise(network, next_loss, RECIPES[name].steps, work_dir / f'{name}.pt')
 
 
 def _fit_segmenter(name: str, work_dir: Path) -> None:

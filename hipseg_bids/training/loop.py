@@ -18,7 +18,9 @@ CHECKPOINT_STEPS = 500
 
 
 def run_network(network: nn.Module, images: Tensor) -> Tensor:
-    with torch.autocast(images.device.type, torch.bfloat16):
+    # A processor without these instructions imitates them, many times more slowly.
+    native = images.is_cuda or torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast(images.device.type, torch.bfloat16, enabled=native):
         return network(images.contiguous(memory_format=torch.channels_last_3d)).float()
 
 

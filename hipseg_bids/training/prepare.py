@@ -12,6 +12,7 @@ from nibabel.affines import from_matvec
 from hipseg_bids.imaging.boxes import box_grid
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI, COARSE_MM
+from hipseg_bids.imaging.rigid import to_itk
 from hipseg_bids.imaging.templates import template_path
 from hipseg_bids.training import sources
 from hipseg_bids.training.decathlon import place_crop
@@ -91,8 +92,8 @@ def align_to_template(tissues: Volume, template: Volume) -> np.ndarray:
     painting = Volume(brain, tissues.affine).shrunk(COARSE_MM)
     shift = from_matvec(np.eye(3), painting.centre_of_mass() - template.centre_of_mass())
     grid = Grid.centred((64, 64, 64), COARSE_MM).moved(from_matvec(np.eye(3), BRAIN_CENTRE_MNI))
-    fixed = _to_itk(template.sample(grid), grid)
-    moving = _to_itk(painting.sample(grid.moved(shift)), grid)
+    fixed = to_itk(template.sample(grid), grid)
+    moving = to_itk(painting.sample(grid.moved(shift)), grid)
 
     affine = sitk.AffineTransform(3)
     affine.SetCenter(BRAIN_CENTRE_MNI)
@@ -107,10 +108,3 @@ def align_to_template(tissues: Volume, template: Volume) -> np.ndarray:
     method.Execute(fixed, moving)
     matrix = np.reshape(affine.GetMatrix(), (3, 3))
     return shift @ from_matvec(matrix, affine.TransformPoint((0.0, 0.0, 0.0)))
-
-
-def _to_itk(data: np.ndarray, grid: Grid) -> sitk.Image:
-    image = sitk.GetImageFromArray(data.T)
-    image.SetSpacing(grid.spacing.tolist())
-    image.SetOrigin(grid.affine[:3, 3].tolist())
-    return image

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -22,30 +21,27 @@ class Recipe:
     random_share: float = 0.0
 
 
-WIDTHS = (16, 32, 48, 64)
-CONTRASTS: dict[str, Any] = {'t2_share': 0.28, 'random_share': 0.2}
+WIDTHS = (8, 24, 48, 64)
 
 RECIPES = {
-    'locator': Recipe((24, 48, 64, 96), steps=6000, seed=1),
-    'teacher_all': Recipe(WIDTHS, steps=5000, seed=2, mix={'ixi': 2, 'decathlon': 1, 'map': 1}),
-    'teacher_ixi': Recipe(WIDTHS, steps=3500, seed=3, mix={'ixi': 2}, views=2),
+    'locator': Recipe((24, 48, 64, 96), steps=4000, seed=1, mix={'head': 6}),
+    'teacher': Recipe(WIDTHS, steps=4500, seed=2, mix={'ixi': 3, 'decathlon': 1}),
     'hipnet': Recipe(
         WIDTHS,
-        steps=5500,
+        steps=3000,
         seed=4,
-        mix={'ixi': 2, 'decathlon': 2},
+        mix={'ixi': 2, 'decathlon': 1},
         views=2,
-        teachers=('teacher_all', 'teacher_ixi'),
-        start_from='teacher_all',
+        teachers=('teacher',),
+        start_from='teacher',
         calibrated=True,
     ),
-    'synth_draft': Recipe(WIDTHS, steps=7000, seed=5, mix={'ixi_map': 2, 'map': 2}, **CONTRASTS),
     'synth': Recipe(
-        WIDTHS,
-        steps=2500,
-        seed=6,
+        (8, 16, 32, 64),
+        steps=4500,
+        seed=5,
         mix={'ixi_map': 3, 'map': 1},
-        start_from='synth_draft',
-        **CONTRASTS,
+        t2_share=0.28,
+        random_share=0.2,
     ),
 }

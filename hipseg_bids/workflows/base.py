@@ -9,7 +9,7 @@ from nipype.pipeline import engine as pe
 from niworkflows.engine.workflows import LiterateWorkflow
 
 from hipseg_bids.dataset.sources import Source
-from hipseg_bids.interfaces.results import SubjectPage
+from hipseg_bids.interfaces.results import PublishSubject
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.scan import init_scan_wf, workflow_name
 from hipseg_bids.workflows.tools import add_tool_runs
@@ -41,14 +41,17 @@ def init_subject_wf(*, sources: Sequence[Source], plan: Plan) -> LiterateWorkflo
     for (tool, source), run in add_tool_runs(workflow, sources, plan).items():
         if tool in plan.methods:
             workflow.connect(run, 'out_file', scan_wfs[source], f'segment_{tool}.run_file')
-    if settings.reports:
+    if settings.reports or settings.retest:
         fields = {f'scan{index}': scan_wf for index, scan_wf in enumerate(scan_wfs.values())}
-        step = SubjectPage(
-            list(fields), output_dir=settings.output_dir, participant_id=participant_id
+        step = PublishSubject(
+            list(fields),
+            output_dir=settings.output_dir,
+            participant_id=participant_id,
+            page=settings.reports,
         )
-        ds_report_page = pe.Node(step, name='ds_report_page')
+        ds_subject = pe.Node(step, name='ds_subject')
         workflow.connect([
-            (scan_wf, ds_report_page, [('ds_results.written', field)])
+            (scan_wf, ds_subject, [('ds_results.written', field)])
             for field, scan_wf in fields.items()
         ])  # fmt: skip
     return workflow

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import nipype
 from niworkflows.engine.workflows import LiterateWorkflow
@@ -20,6 +20,12 @@ STAPLE = (
     'Warfield SK, Zou KH, Wells WM (2004). Simultaneous truth and performance level estimation '
     '(STAPLE). IEEE Trans Med Imaging 23:903-921.'
 )
+UNIFIED = 'Ashburner J, Friston KJ (2005). Unified segmentation. NeuroImage 26:839-851.'
+
+
+class Extras(NamedTuple):
+    tissue_engine: str | None
+    retest: str | None
 
 
 def describe(
@@ -27,6 +33,7 @@ def describe(
     methods: dict[str, Any],
     unscored: list[str],
     traced: bool,
+    extras: Extras,
     settings: Settings,
 ) -> tuple[str, ...]:
     """Give ``workflow`` its description, and return the works that this cites."""
@@ -52,6 +59,19 @@ def describe(
         )
         if unscored:
             sentences.append(f'Not scored, as trained on these data: {", ".join(unscored)}.')
+    if extras.tissue_engine:
+        citations.append(UNIFIED)
+        engine = 'SPM12' if extras.tissue_engine == 'spm12' else "hipseg_bids's own implementation"
+        sentences.append(
+            'Grey matter, white matter and CSF were found by unified segmentation (Ashburner and '
+            f'Friston 2005) in {engine}, with two Gaussians each, from the T1w and, where one '
+            'was usable, the rigidly registered T2w.'
+        )
+    if extras.retest:
+        sentences.append(
+            "Repeat scans were registered rigidly to each person's first, and their labels were "
+            'carried over by nearest neighbour.'
+        )
     workflow.__desc__ = ' '.join(sentences)
     workflow.__postdesc__ = (
         f" Each side of {choose_headline(list(methods))}'s mask was flagged automatically as "

@@ -6,18 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hipseg_bids.dataset.companions import first_of_repeats
 from hipseg_bids.dataset.lesion_files import find_lesions
 from hipseg_bids.dataset.reference_files import Reference, find_references
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import MissingInputError, UsageError
-from hipseg_bids.launch.config import read_config
+from hipseg_bids.launch.config import ToolConfig, read_config
 from hipseg_bids.measures.evidence import NETWORKS
 from hipseg_bids.measures.lineage import unscored_methods
-from hipseg_bids.segmenters import check_configs, check_name, get_segmenter
+from hipseg_bids.segmenters import Configs, check_configs, check_name, get_segmenter
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.imported import Imported
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.settings import Settings
+from hipseg_bids.tissue.results import TissueRequest
 
 MAX_THREADS = 8
 
@@ -30,10 +32,13 @@ class Plan:
     prerequisites: dict[str, Segmenter]  # tools that others start from
     references: dict[Source, Reference]
     lesions: dict[Source, Path]
+    tissue: TissueRequest | None
+    firsts: dict[Source, Source]  # the first of each repeated scan's series
     threads: int
 
 
-def make_plan(settings: Settings, sources: Sequence[Source]) -> Plan:
+def make_plan(settings: Settings, sources: Sequence[Source], scans: Sequence[Source]) -> Plan:
+    """Plan for ``sources``; ``scans`` also holds those of the sessions left to other jobs."""
     configs = read_config(settings.segmenter_config)
     check_configs(configs)
     methods = {name: get_segmenter(name, configs) for name in settings.segmenters}
@@ -50,7 +55,26 @@ def make_plan(settings: Settings, sources: Sequence[Source]) -> Plan:
     lesions = find_lesions(settings.lesion_masks, sources) if settings.lesion_masks else {}
     shared = min(max(settings.nprocs // len(sources), 1), MAX_THREADS)
     threads = min(settings.omp_nthreads or shared, settings.nprocs)
-    return Plan(settings, methods, _witness(settings), prerequisites, references, lesions, threads)
+    tissue = _tissue_request(settings, configs) if settings.tissue else None
+    firsts = first_of_repeats(scans, settings.retest) if settings.retest else {}
+    witness = _witness(settings)
+    return Plan(
+        settings, methods, witness, prerequisites, references, lesions, tissue, firsts, threads
+    )
+
+
+def _tissue_request(settings: Settings, configs: Configs) -> TissueRequest:
+    from hipseg_bids.tissue import atlases, spm12  # only --tissue pays for these
+
+    arteries, nuclei = settings.artery_atlas, settings.nuclei_atlas
+    if arteries:
+        atlases.read_arteries(arteries)
+    if nuclei:
+        atlases.read_nuclei(nuclei)
+    spm = None
+    if settings.tissue_engine == spm12.NAME:
+        spm = spm12.Spm12(configs.get(spm12.NAME, ToolConfig()))
+    return TissueRequest((), settings.tissue_models == 'all', arteries, nuclei, spm)
 
 
 def _check_methods(methods: dict[str, Segmenter], settings: Settings) -> None:

@@ -12,7 +12,7 @@ import yaml
 from nipype.pipeline import plugins
 
 from hipseg_bids.dataset.sources import Source
-from hipseg_bids.derivatives.publishing import Publication, publish
+from hipseg_bids.derivatives.publishing import Publication, publish, publish_subject
 from hipseg_bids.errors import UsageError
 from hipseg_bids.imaging.scans import Unreadable
 from hipseg_bids.measures.assessment import assess
@@ -70,10 +70,7 @@ def _record_breakage(publication: Publication, cause: str, plan: Plan) -> None:
     raters, threshold = settings.consensus_methods, settings.consensus_threshold
     assessment = assess(None, results, list(plan.methods), raters, threshold)
     publish(publication, Unreadable(cause), assessment)
-    if settings.reports:
-        from hipseg_bids.reports.subject import write_subject_page  # --no-reports skips jinja2
-
-        write_subject_page(settings.output_dir, publication.source.participant_id)
+    publish_subject(settings.output_dir, publication.source.participant_id, page=settings.reports)
 
 
 def _plugin(settings: Settings, callback: Callable[[Any, str], None]) -> Any:

@@ -4,29 +4,35 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from nipype.pipeline import engine as pe
 from niworkflows.engine.workflows import LiterateWorkflow
 
+from hipseg_bids.dataset.companions import t2ws_beside
 from hipseg_bids.dataset.records import Record, previous_record
 from hipseg_bids.dataset.sources import Source
+from hipseg_bids.dataset.writing import sidecar_of
 from hipseg_bids.derivatives.masks import earlier_results
 from hipseg_bids.derivatives.publishing import Publication
 from hipseg_bids.interfaces.base import Node
 from hipseg_bids.interfaces.results import Assess, Publish
 from hipseg_bids.interfaces.segmenting import LoadLesion, LoadReference, Locate, Segment
+from hipseg_bids.interfaces.whole_head import RegisterRepeat, SegmentTissues
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.lineage import unscored_methods
+from hipseg_bids.measures.rescans import Repeat
 from hipseg_bids.segmenters.base import DESCRIPTION_KEYS, Segmenter
 from hipseg_bids.segmenters.imported import Imported
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.versions import stamp
-from hipseg_bids.workflows.boilerplate import describe
+from hipseg_bids.workflows.boilerplate import Extras, describe
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.tools import plain_name
 
-READING_MEM_GB = 0.5
+READING_MEM_GB, TISSUE_MEM_GB = 0.5, 1.0
 
 
 def init_scan_wf(*, source: Source, plan: Plan) -> LiterateWorkflow:
@@ -48,7 +54,7 @@ def init_scan_wf(*, source: Source, plan: Plan) -> LiterateWorkflow:
     redone = {*plan.methods, *({MANUAL} & set(methods))}
     record = previous_record(settings.output_dir, source)
     earlier = earlier_results(settings.output_dir, record, redone)
-    publication = _publication(workflow, source, earlier, plan)
+    publication = _publication(workflow, source, earlier, _extras(record, plan), plan)
 
     step = Locate(path=source.path, stamp=stamp(source.path))
     locate = Node(step, name='locate', mem_gb=READING_MEM_GB, n_procs=plan.threads)
@@ -62,13 +68,32 @@ def init_scan_wf(*, source: Source, plan: Plan) -> LiterateWorkflow:
         (locate,   ds_results, [('out_file', 'scan_file')]),
         (assess,   ds_results, [('out_file', 'assessment_file')]),
     ])  # fmt: skip
-    if lesion := plan.lesions.get(source):
-        load_lesion = Node(LoadLesion(path=lesion, stamp=stamp(lesion)), name='load_lesion')
+    for field, node in _optional_nodes(source, plan):
         workflow.connect([
-            (locate,      load_lesion, [('out_file', 'scan_file')]),
-            (load_lesion, assess,      [('out_file', 'lesion_file')]),
+            (locate, node,   [('out_file', 'scan_file')]),
+            (node,   assess, [('out_file', field)]),
         ])  # fmt: skip
     return workflow
+
+
+def _optional_nodes(source: Source, plan: Plan) -> Iterator[tuple[str, Node]]:
+    if lesion := plan.lesions.get(source):
+        yield 'lesion_file', Node(LoadLesion(path=lesion, stamp=stamp(lesion)), name='load_lesion')
+    if plan.tissue:
+        logs = plan.settings.output_dir / source.participant_id / 'logs'
+        log_stem = logs / f'{plain_name(source)}_{plan.tissue.engine}'
+        request = replace(plan.tissue, t2ws=t2ws_beside(source), log_stem=log_stem)
+        atlases = [path for path in (request.arteries, request.nuclei) if path]
+        files = [*request.t2ws, *atlases, *map(sidecar_of, atlases)]
+        step = SegmentTissues(request=request, stamp=stamp(*files))
+        mem_gb = TISSUE_MEM_GB + (request.spm.mem_gb if request.spm else 0)
+        yield 'tissue_file', Node(step, name='segment_tissues', mem_gb=mem_gb)
+    if first := plan.firsts.get(source):
+        repeat = Repeat(
+            str(plan.settings.retest), first.name, None if first == source else first.path
+        )
+        step = RegisterRepeat(repeat=repeat, stamp=stamp(first.path))
+        yield 'registration_file', Node(step, name='register_repeat', mem_gb=READING_MEM_GB)
 
 
 def workflow_name(label: str) -> str:
@@ -101,8 +126,15 @@ def _assess_step(
     )
 
 
+def _extras(record: Record | None, plan: Plan) -> Extras:
+    """Say what the methods text must cover, which includes what earlier runs left."""
+    tissue, retest = (record['Tissue'], record['Settings']['retest']) if record else (None, None)
+    engine = plan.tissue.engine if plan.tissue else tissue['Engine'] if tissue else None
+    return Extras(engine, plan.settings.retest or retest)
+
+
 def _publication(
-    workflow: LiterateWorkflow, source: Source, earlier: Record, plan: Plan
+    workflow: LiterateWorkflow, source: Source, earlier: Record, extras: Extras, plan: Plan
 ) -> Publication:
     settings = plan.settings
     descriptions: dict[str, Any] = {name: each.describe() for name, each in plan.methods.items()}
@@ -112,7 +144,7 @@ def _publication(
     unscored = unscored_methods(descriptions, settings.exclude_from_scoring)
     reference = plan.references.get(source)
     origin = reference.origin if reference else earlier['Methods'].get(MANUAL, {}).get('Origin')
-    citations = describe(workflow, descriptions, unscored, bool(origin), settings)
+    citations = describe(workflow, descriptions, unscored, bool(origin), extras, settings)
     descriptions |= {MANUAL: {'Origin': origin}} if origin else {}
     return Publication(
         output_dir=settings.output_dir,
@@ -121,6 +153,7 @@ def _publication(
             'consensus_threshold': settings.consensus_threshold,
             'template': settings.template,
             'unscored': unscored,
+            'retest': extras.retest,
         },
         descriptions=descriptions,
         methods_text=workflow.visit_desc(),

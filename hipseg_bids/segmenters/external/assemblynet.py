@@ -7,10 +7,11 @@ from pathlib import Path
 from hipseg_bids.dataset.label_tables import LabelValues
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
+from hipseg_bids.launch.jobs import Command
 from hipseg_bids.launch.launcher import Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import conversion
-from hipseg_bids.segmenters.tool import Command, Job, Tool
+from hipseg_bids.segmenters.tool import Job, Tool
 
 VALUES: LabelValues = {
     ('L', HIPPOCAMPUS): (48,),

@@ -10,10 +10,11 @@ from pathlib import Path
 from hipseg_bids.dataset.writing import write_json
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS
+from hipseg_bids.launch.jobs import Command
 from hipseg_bids.launch.launcher import Mount, Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import conversion
-from hipseg_bids.segmenters.tool import Command, Job, Tool
+from hipseg_bids.segmenters.tool import Job, Tool
 
 SUBFIELDS = {1: 'Sub', 2: 'CA1', 3: 'CA2', 4: 'CA3', 5: 'CA4', 6: 'DG', 7: 'SRLM', 8: 'Cyst'}
 WHOLES = {HIPPOCAMPUS: (1, 2, 3, 4, 5, 6, 7)}

@@ -1,0 +1,71 @@
+"""Noise, bias and contrast, from a few thousand voxels spread through the brain."""
+
+from __future__ import annotations
+
+from functools import cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.priors import CSF, GM, WM, stored
+
+# Round figures for a good 1 mm T1w, whose composite is therefore about 1.
+TYPICAL = {'ncr': 0.1, 'cjv': 0.6, 'icr': 0.2, 'res_mm': 1.0}
+ROUNDS, MIN_PROBES = 8, 500
+NEIGHBOURS = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]).astype(int)
+MAD_TO_SD = 1.4826
+
+
+def image_quality(scan: Volume, std2anat_xfm: np.ndarray) -> dict[str, float]:
+    """Give each measure and their composite, all of which rise as a scan gets worse."""
+    measures = {'res_mm': float(np.sqrt(np.mean(scan.grid.spacing**2)))}
+    points, priors, terms = _probes()
+    voxels = np.rint(apply_affine(np.linalg.solve(scan.affine, std2anat_xfm), points)).astype(int)
+    seen = ((voxels > 0) & (voxels < np.array(scan.data.shape) - 1)).all(axis=1)
+    values = scan.data[tuple((voxels[seen, None] + NEIGHBOURS).T)].astype(float)
+    if seen.sum() < MIN_PROBES or not (spread := np.ptp(np.percentile(values, [5, 95]))):
+        return measures
+    values = ((values - np.median(values)) / spread).clip(-3, 3)
+    weights, field = _classify(values.mean(axis=0), priors[:, seen], terms[seen])
+    grey, white = (values[0][weights.argmax(axis=0) == tissue] for tissue in (GM, WM))
+    if min(grey.size, white.size) < MIN_PROBES / 10:
+        return measures
+    contrast = abs(white.mean() - grey.mean())
+    roughness = (values[0] - values[1:].mean(axis=0))[weights[WM] > 0.5] * np.sqrt(6 / 7)
+    measures |= {
+        'ncr': float(MAD_TO_SD * np.percentile(np.abs(roughness), 50) / contrast),
+        'cjv': float((white.std() + grey.std()) / contrast),
+        'icr': float(field.std() / contrast),
+    }
+    relative = np.array([measures[name] / typical for name, typical in TYPICAL.items()])
+    return measures | {'composite': float(np.sqrt(np.mean(relative**2)))}
+
+
+@cache
+def _probes() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the points, their tissue priors, and the terms of a quadratic field."""
+    points, counts = stored('probes')[:, :3].astype(float), stored('probes')[:, 3:].T + 2.0
+    factors = np.vstack([np.ones(len(points)), points.T / 60])
+    terms = np.array([a * b for a, b in combinations_with_replacement(factors, 2)]).T
+    return points, counts / counts.sum(axis=0), terms
+
+
+def _classify(
+    values: np.ndarray, priors: np.ndarray, terms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit three Gaussians of one variance, and a field that adds to grey and white matter."""
+    weights = priors
+    for _ in range(ROUNDS):
+        trust = 1 - weights[CSF]
+        design = np.column_stack([weights[WM] / (trust + 1e-9), terms])
+        fit = np.linalg.lstsq((design.T * trust) @ design, (design.T * trust) @ values, None)[0]
+        field = terms @ fit[1:]
+        corrected = values - field
+        means = weights @ corrected / weights.sum(axis=1)
+        squares = (corrected - means[:, None]) ** 2
+        variance = (weights * squares).sum(axis=0).mean() + 1e-9
+        weights = priors * np.exp(np.maximum(-0.5 * squares / variance, -50))
+        weights /= weights.sum(axis=0)
+    return weights, field

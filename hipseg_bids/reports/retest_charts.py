@@ -1,0 +1,56 @@
+"""Figures of test-retest reliability."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hipseg_bids.labels import HEMIS, SIDE_NAMES
+from hipseg_bids.reports.charts import WIDTH, dots, legend
+from hipseg_bids.reports.palette import series_colour
+from hipseg_bids.stats import reliability
+
+COLUMNS = 3
+
+
+def bland_altman(volumes: dict[tuple[str, str], np.ndarray]) -> Figure:
+    """Draw a panel for each method, from people by occasions for each method and side."""
+    volumes = {key: values for key, values in volumes.items() if len(values)}
+    methods = list(dict.fromkeys(method for method, _ in volumes))
+    rows = -(-len(methods) // COLUMNS)
+    figure = Figure(figsize=(WIDTH, 2.3 * rows + 0.7), layout='constrained')
+    grid = figure.subplots(rows, min(len(methods), COLUMNS), squeeze=False, sharey=True).ravel()
+    for axes in grid[len(methods) :]:
+        axes.remove()
+    for (method, hemi), values in volumes.items():
+        axes, shade = grid[methods.index(method)], series_colour(HEMIS.index(hemi))
+        dots(
+            axes, *(each.ravel() for each in reliability.pairs_of(values)), shade, SIDE_NAMES[hemi]
+        )
+        found = reliability.bland_altman(values)
+        for name, style in ('bias', '-'), ('limit_low', ':'), ('limit_high', ':'):
+            if (percent := found.get(f'{name}_percent')) is not None:
+                axes.axhline(percent * found['mean_mm3'] / 100, color=shade, ls=style, lw=0.9)
+        axes.set_title(method)
+    figure.supxlabel('mean of the two scans (mm³)', fontsize=9)
+    figure.supylabel('later minus earlier (mm³)', fontsize=9)
+    legend(figure)
+    return figure
+
+
+def dice_by_structure(result: pd.DataFrame) -> Figure:
+    table = result.dropna(subset='dice')
+    names = table['method'] + ' ' + table['structure']
+    places, labels = pd.factorize(names)
+    figure = Figure(figsize=(WIDTH, 1.2 + 0.17 * len(labels)), layout='constrained')
+    axes = figure.subplots()
+    for index, hemi in enumerate(HEMIS):
+        own = table['hemi'] == hemi
+        dots(axes, table['dice'][own], places[own], series_colour(index), SIDE_NAMES[hemi])
+    axes.axvline(reliability.GOOD_DICE, color='#888', linewidth=0.8)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(xlabel='Dice', ylim=(len(labels) - 0.5, -0.5), xlim=(None, 1.005))
+    axes.grid(axis='y', color='#eee')
+    legend(figure)
+    return figure
