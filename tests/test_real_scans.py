@@ -1,15 +1,16 @@
 """Floors of accuracy on a few real scans; benchmarks/ measures all of them."""
 
+from itertools import permutations, product
+
 import nibabel as nb
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from benchmarks import common, disease
 from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.patches import bounding_window
 from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.segmenters import get_segmenter
 from tests.helpers import HIPNET_ALONE, dice, run_both, save, table, voxels
@@ -59,13 +60,32 @@ def test_sides_and_head_size_agree_with_freesurfer_and_spm(data_dir, tmp_path):
     assert table(tmp_path, 'volumes')['icv_mm3'][0] == pytest.approx(expected, rel=0.1)
 
 
-@settings(max_examples=6)
-@given(st.permutations(range(3)), st.tuples(*[st.sampled_from([1, -1])] * 3))
-def test_axis_order_does_not_change_the_mask(head, tmp_path_factory, order, signs):
-    turn, path = np.column_stack([order, signs]), tmp_path_factory.getbasetemp() / 'turned.nii'
-    scan, expected = head
-    nb.save(nb.Nifti1Image(scan.data, scan.affine).as_reoriented(turn), path)
-    assert dice(hipnet_labels(path) > 0, nb.apply_orientation(expected, turn) > 0) > 0.999
+def test_all_48_axis_orders_give_the_same_mask(head, tmp_path):
+    scan = head[0].cropped(bounding_window(head[0].data > 10))
+    expected = hipnet_labels(save(tmp_path / 'turned.nii', scan))
+    for order, signs in product(permutations(range(3)), product([1, -1], repeat=3)):
+        turn = np.column_stack([order, signs])
+        nb.save(
+            nb.Nifti1Image(scan.data, scan.affine).as_reoriented(turn), tmp_path / 'turned.nii'
+        )
+        found = hipnet_labels(tmp_path / 'turned.nii')
+        assert dice(found > 0, nb.apply_orientation(expected, turn) > 0) > 0.999
+
+
+def test_nifti2_with_only_a_qform_and_a_fourth_dimension(head, tmp_path):
+    image = nb.Nifti2Image(head[0].data[..., None], None)
+    image.set_qform(head[0].affine, 1)
+    nb.save(image, tmp_path / 'other.nii')
+    assert dice(hipnet_labels(tmp_path / 'other.nii') > 0, head[1] > 0) > 0.999
+
+
+def test_a_long_neck_does_not_mislead(head, tmp_path):
+    scan, expected = head[0].canonical(), Volume(head[1], head[0].affine).canonical().data
+    floor = bounding_window(scan.data)[2].start + 25
+    data = np.pad(scan.data[..., floor:], ((0, 0), (0, 0), (150, 0)), 'edge')
+    affine = scan.affine @ from_matvec(np.eye(3), (0, 0, floor - 150))
+    found = hipnet_labels(save(tmp_path / 'neck.nii', Volume(data, affine)))[..., 150:]
+    assert dice(found > 0, expected[..., floor:] > 0) > 0.97
 
 
 def hot_voxel(scan, labels):

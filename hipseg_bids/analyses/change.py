@@ -47,10 +47,15 @@ def change(cohort: Cohort) -> Iterator[Block]:
 
 def _visits(cohort: Cohort) -> pd.DataFrame:
     """List each session's first scan, in order of time where that is known."""
+    repeated = {
+        record['Scan']['participant_id']
+        for record in cohort.records.values()
+        if record['Settings']['retest'] == 'session'
+    }
     scans = [
         scan
         for scan in sorted(cohort.visits, key=natural_order)
-        if cohort.visits[scan][1] and cohort.records[scan]['Settings'].get('retest') != 'session'
+        if cohort.visits[scan][1] and cohort.visits[scan][0] not in repeated
     ]
     rows = [(*cohort.visits[scan], scan) for scan in scans]
     visits = pd.DataFrame(rows, columns=['participant_id', 'session_id', 'scan'])

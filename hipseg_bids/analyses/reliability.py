@@ -12,6 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from hipseg_bids.analyses.cohort import Cohort
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.labels import HIPPOCAMPUS, OK
+from hipseg_bids.measures.quality import FAIL
 from hipseg_bids.measures.rows import Row
 from hipseg_bids.reports import retest_charts
 from hipseg_bids.reports.blocks import Block, Chart, Table
@@ -34,13 +35,14 @@ Key = tuple[str, str, str]
 def reliability(cohort: Cohort) -> Iterator[Block]:
     table = cohort.table('repeats')
     if table.empty:
-        if not any(record['Settings'].get('retest') for record in cohort.records.values()):
+        if not any(record['Settings']['retest'] for record in cohort.records.values()):
             raise UndefinedError('give --retest session or --retest run at the participant level')
         regions = cohort.volumes[REGION].drop_duplicates()
         reason = 'nobody has two scans that are repeats'
         yield Table('reliability', regions.assign(n=0, reason=reason).reindex(columns=COLUMNS))
         raise UndefinedError(reason)
-    failed = cohort.table('quality').query('flag == @FAIL')[['scan', 'hemi']]
+    flags = cohort.table('quality')
+    failed = flags.loc[flags['flag'] == FAIL, ['scan', 'hemi']]
     arrays = _by_region(table, _without(table, failed, 'scan'))
     pairs = cohort.table('rescans')
     pairs = _without(_without(pairs, failed, 'scan_a'), failed, 'scan_b').dropna(subset='dice')

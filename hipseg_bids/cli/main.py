@@ -35,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             return list_segmenters(arguments.segmenter_config)
         settings = resolve_settings(arguments)
+        if not os.access(os.environ.get('HOME', ''), os.W_OK):  # as in a read-only container
+            os.environ.setdefault('MPLCONFIGDIR', str(settings.work_dir / 'matplotlib'))
         # Collecting garbage during imports, in each worker and at exit finds none, slowly.
         gc.disable()
         if arguments.analysis_level == 'group':

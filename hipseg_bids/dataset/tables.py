@@ -44,7 +44,10 @@ TABLES: dict[str, dict[str, str]] = {
         ),
         **STATUS,
         **CONTRAST,
-        'reported_icv_mm3': "The method's own intracranial volume; each defines it differently.",
+        'reported_icv_mm3': (
+            "The method's own intracranial volume, which each defines differently. Undefined "
+            'where icv_mm3 is.'
+        ),
         'version': "The method's version; after + comes a digest of its files.",
     },
     'metrics': {

@@ -7,6 +7,7 @@ import io
 import json
 import math
 import secrets
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,13 +26,26 @@ FORMULA_STARTS = ('=', '+', '-', '@', '"')
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """Write beside ``path`` under a hidden name, and rename only on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f'.{secrets.token_hex(8)}.partial')
+    partial = path.with_name(f'{_partial_prefix(path)}{secrets.token_hex(8)}.partial')
     try:
         with partial.open('wb') as stream:
             yield stream
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _partial_prefix(path: Path) -> str:
+    return f'.{zlib.crc32(bytes(Path(path.name))):08x}'
+
+
+def remove_partials(paths: Iterable[Path]) -> None:
+    """Clear up after a job that was killed while it wrote one of ``paths``."""
+    prefixes = {path.parent / _partial_prefix(path) for path in paths}
+    for folder in {prefix.parent for prefix in prefixes}:
+        for partial in folder.glob('.*.partial'):
+            if folder / partial.name[:9] in prefixes:
+                partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

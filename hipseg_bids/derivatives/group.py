@@ -16,6 +16,7 @@ from hipseg_bids.dataset.records import Record, failures, table_rows
 from hipseg_bids.dataset.tables import table_writer
 from hipseg_bids.derivatives.rescans import rescan_rows, series_in
 from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL, OK, STRUCTURES
+from hipseg_bids.measures.rescans import MISMATCH
 from hipseg_bids.measures.rows import Row
 
 KEYS = ['participant_id', 'scan', 'contrast', 'method', 'hemi', 'structure']
@@ -117,8 +118,11 @@ def _keep_longest_series(
     found = sorted(series_in(records), key=len, reverse=True)
     for contrast, series in {each[0]['Scan']['contrast']: each for each in found[::-1]}.items():
         for occasion, record in enumerate(series):
+            # One that does not match the first may be of another person.
+            mismatched = record['Retest'] and record['Retest']['Status'].startswith(MISMATCH)
+            blank = dict.fromkeys(('volume_mm3', 'reported_mm3') if mismatched else ())
             rows = _rows(record, 'volumes', exclusions)
-            kept['repeats'].add(row | {'occasion': occasion} for row in rows)
+            kept['repeats'].add(row | blank | {'occasion': occasion} for row in rows)
         scans = {(record['Scan']['scan'], contrast) for record in series}
         kept['rescans'].add(row for row in rescans if (row['scan_a'], row['contrast']) in scans)
 
@@ -140,7 +144,7 @@ def _note(result: Gathered, record: Record, sides: tuple[str, ...]) -> None:
             seen[f'versions of {method}'][entry['Version']] += 1
     seen[f'headline methods for {contrast}'][record['Headline']] += 1
     if record['Tissue']:
-        seen['tissue engines'][record['Tissue']['Engine']] += 1
+        seen['tissue engines']['{Engine} {Version}'.format_map(record['Tissue'])] += 1
     if record['Settings']['retest']:
         seen['kinds of repeat'][record['Settings']['retest']] += 1
     if record['Retest'] and (status := record['Retest']['Status']) != OK:

@@ -10,7 +10,7 @@ from hipseg_bids import __version__
 from hipseg_bids.dataset import records
 from hipseg_bids.dataset.records import Record
 from hipseg_bids.dataset.sources import Source
-from hipseg_bids.dataset.writing import sidecar_of, write_text
+from hipseg_bids.dataset.writing import remove_partials, sidecar_of, write_text
 from hipseg_bids.derivatives import rescans
 from hipseg_bids.derivatives.masks import Entry, entry_of, write_result
 from hipseg_bids.imaging.scans import Scan, Unreadable
@@ -59,6 +59,7 @@ def publish(publication: Publication, scan: Scan | Unreadable, assessment: Asses
         _keep_extras(previous, record)
     records.write_record(output_dir, source, record)
     (output_dir / f'{source.participant_id}.html').unlink(missing_ok=True)  # it shows old figures
+    remove_partials([records.record_path(output_dir, source), *_paths(output_dir, record)])
     if previous:
         for outdated in _paths(output_dir, previous) - _paths(output_dir, record):
             outdated.unlink(missing_ok=True)
@@ -120,7 +121,7 @@ def _record(publication: Publication, scan: Scan | Unreadable, assessment: Asses
             result.method: entry_of(result, {}) | publication.descriptions.get(result.method, {})
             for result in assessment.results
         },
-        'Tissue': tissue and {'Engine': tissue.engine, 'Files': []},
+        'Tissue': tissue and {'Engine': tissue.engine, 'Version': tissue.version, 'Files': []},
         'Retest': registration and rescans.entry_of(registration),
         'Held': None,
         'ErrorMaps': {},
@@ -134,7 +135,10 @@ def _record(publication: Publication, scan: Scan | Unreadable, assessment: Asses
 def _notes(scan: Scan) -> list[str]:
     notes = list(scan.notes)
     if scan.location and scan.location.stripped:
-        notes.append('The scan is skull-stripped, so it has no intracranial volume.')
+        notes.append(
+            'The scan is skull-stripped, so it has no intracranial volume, and outside tools '
+            'that expect a whole head may do worse.'
+        )
     elif scan.location and not scan.location.whole_cranium:
         notes.append('The scan does not cover the cranium, so it has no intracranial volume.')
     return notes

@@ -25,7 +25,7 @@ MIN_CRANIUM_ML = 150
 DOUBTFUL_RESIDUAL_MM, MAX_RESIDUAL_MM = 1.6, 6.0
 MAX_TILT_DEGREES = 65
 SCALE_LIMITS = (0.55, 1.35)
-STRIPPED_SCALP_SHARE = 0.2
+STRIPPED_SCALP_SHARE, NOISY_AIR_SHARE = 0.2, 0.45
 # The template's vertex, cerebellar floor, poles and widest points.
 CRANIUM_EXTREMES_MNI = [
     (0, -25, 80),
@@ -49,6 +49,7 @@ class Location:
     cranium_mm3: float
     stripped: bool
     whole_cranium: bool
+    noisy_air: bool = False
 
     @property
     def icv_mm3(self) -> float | None:
@@ -88,6 +89,7 @@ def locate(scan: Volume, threads: int = 1) -> Location:
         cranium_mm3=float(look.cranium.sum()) * grids.OUTPUT_GRID.voxel_mm3,
         stripped=_scalp_share(look) < STRIPPED_SCALP_SHARE,
         whole_cranium=bool(scan.grid.contains(extremes).all()),
+        noisy_air=_air_share(head, look) > NOISY_AIR_SHARE,
     )
 
 
@@ -165,3 +167,13 @@ def _scalp_share(look: _Look) -> float:
     shell = (look.cranium < 0.03) & near & (_cell_centres()[..., 2] > -20)
     inside = cells[look.cranium > 0.5]
     return float(np.percentile(cells[shell], 60) / inside.mean()) if shell.any() else 0.0
+
+
+def _air_share(head: Volume, look: _Look) -> float:
+    """Compare the brightness well above and beside the head with that inside the cranium."""
+    cells = Volume(look.image, grids.INPUT_GRID.affine).shrunk(10.0).data
+    far = ~ndimage.binary_dilation(look.cranium > 0.5, iterations=4) & (
+        _cell_centres()[..., 2] > 0
+    )
+    far &= head.grid.contains(apply_affine(look.pose, 1.15 * _cell_centres()))
+    return float(np.median(cells[far]) / cells[look.cranium > 0.5].mean()) if far.any() else 0.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,11 +26,13 @@ from hipseg_bids.imaging.grids import Grid, Volume
 MAX_VOXELS = 1024**3  # a whole head at 0.25 mm
 VOXEL_LIMITS_MM = (0.05, 20.0)
 FORM_TOLERANCE_MM = 0.1
+CHUNK_BYTES = 2**18
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 READ_ERRORS: tuple[Any, ...] = (
     OSError,
     EOFError,
     ValueError,
+    OverflowError,
     KeyError,  # a code in the header that nibabel does not know
     TypeError,  # a header that is cut short
     zlib.error,
@@ -92,6 +95,8 @@ def explained(path: Path) -> Iterator[None]:
         raise DataError(f'{path.name} is a link to a missing file; with DataLad, run datalad get')
     try:
         yield
+    except MemoryError as error:
+        raise DataError(f'there is not enough memory to read {path.name}') from error
     except READ_ERRORS as error:
         cause = ' '.join(str(error).replace(str(path), path.name).split())
         raise DataError(f'cannot read {path.name}: {cause}') from error
@@ -145,16 +150,16 @@ def world_affine(image: Any, name: str) -> tuple[np.ndarray, list[str]]:
 
 def _stored_voxels(path: Path, image: Any) -> np.ndarray:
     """Read with ISA-L, which inflates three times as fast as the zlib that nibabel uses."""
-    proxy = image.dataobj
-    data = np.empty(image.shape[2::-1], proxy.dtype)  # untouched pages cost nothing if it lies
-    raw = data.reshape(-1).view(np.uint8).data
+    proxy, raw = image.dataobj, bytearray()
+    size = math.prod(map(int, image.shape)) * proxy.dtype.itemsize
     with (igzip.open if path.suffix in ('.gz', '.mgz') else open)(path, 'rb') as stream:
-        stream.read(proxy.offset)
-        for start in range(0, len(raw), 2**20):
-            chunk = raw[start : start + 2**20]
-            if stream.readinto(chunk) < len(chunk):
+        stream.seek(proxy.offset)
+        while len(raw) < size:  # memory grows with what is there, not with what the header claims
+            if not (chunk := stream.read(min(size - len(raw), CHUNK_BYTES))):
                 raise EOFError('it holds fewer voxels than its header says')
-        stream.read(2**20)  # gzip checks its checksum only on reaching the end
+            raw += chunk
+        stream.read(CHUNK_BYTES)  # gzip checks its checksum only on reaching the end
+    data = np.frombuffer(raw, proxy.dtype).reshape(image.shape[2::-1])
     if not data.dtype.isnative:
         data = data.byteswap(inplace=True).view(data.dtype.newbyteorder())
     return data.T

@@ -12,9 +12,16 @@ from hipseg_bids.launch.config import RUNNERS, ToolConfig
 from hipseg_bids.launch.launcher import Launcher, Program
 from hipseg_bids.launch.process import probe
 
+IN_IMAGE = (
+    'this image holds no outside tools and cannot start containers; install hipseg_bids with pip '
+    'on the host, or read results with --derivatives'
+)
+
 
 def find_launcher(program: Program, config: ToolConfig) -> Launcher:
     """Take the configured runner, or the first that has the tool. Nothing is pulled."""
+    if os.environ.get('HIPSEG_IN_IMAGE') and not (config.path or config.command):
+        raise MissingInputError(IN_IMAGE)
     runners = [config.runner] if config.runner else list(RUNNERS)
     if not config.runner and (config.path or config.image):
         is_file = (config.image or '').endswith(('.sif', '.simg'))

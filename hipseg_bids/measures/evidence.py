@@ -68,6 +68,7 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         offset_mm=float(np.linalg.norm(mask.as_volume(scan.grid).centre_of_mass() - centre)),
         slice_mm=float(scan.grid.spacing.max()),
         coverage=box.coverage,
+        noisy_air=scan.location.noisy_air,
         touches_edge=_touches_edge(mask, scan.grid),
     )
 

@@ -45,6 +45,7 @@ class Evidence:
     slice_mm: float = 1.0
     coverage: float = 1.0  # the share of the expected hippocampus in the field of view
     touches_edge: bool = False
+    noisy_air: bool = False
 
     @property
     def median_agreement(self) -> float:
@@ -99,6 +100,8 @@ def _view_concerns(evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield FAIL, 'part of the hippocampus lies outside the field of view'
     elif evidence.touches_edge:
         yield CHECK, 'the mask touches the edge of the field of view'
+    if evidence.noisy_air:
+        yield CHECK, 'the air is as bright as tissue, as in an MP2RAGE or a very noisy scan'
     if evidence.residual_mm > CHECK_ABOVE_RESIDUAL_MM:
         yield CHECK, f'the head fits the template poorly ({evidence.residual_mm:.1f} mm)'
     if evidence.offset_mm > CHECK_ABOVE_OFFSET_MM:

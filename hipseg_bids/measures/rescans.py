@@ -16,6 +16,7 @@ from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import OK
 
 MIN_CORRELATION = 0.5
+MISMATCH = 'it does not match the first scan'
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def register_repeat(scan: Scan | str, repeat: Repeat) -> Registration:
     status = OK
     if match.correlation < MIN_CORRELATION:
         status = (
-            f'it does not match the first scan (correlation {match.correlation:.2f}); '
+            f'{MISMATCH} (correlation {match.correlation:.2f}); '
             'it may be of another person, mirrored or badly degraded'
         )
     moved = Volume(first.data, match.xfm @ first.affine)

@@ -34,7 +34,7 @@ def volume_rows(
             if status == OK and grid and result.segmentation:
                 on_grid = result.mask(region).count * grid.voxel_mm3
                 row['volume_mm3'] = result.segmentation.part_mm3.get(region, on_grid)
-                row['reported_icv_mm3'] = result.segmentation.icv_mm3
+                row['reported_icv_mm3'] = icv and result.segmentation.icv_mm3
                 row['reported_mm3'] = result.segmentation.reported_mm3.get(region)
             yield row | {'version': result.version}
 

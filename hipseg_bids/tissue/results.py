@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.priors import PRIORS_FILE
+from hipseg_bids.versions import model_version
 
 if TYPE_CHECKING:
     from hipseg_bids.tissue.spm12 import Spm12
@@ -28,12 +30,17 @@ class TissueRequest:
     def engine(self) -> str:
         return 'spm12' if self.spm else BUILTIN
 
+    @property
+    def version(self) -> str:
+        return self.spm.version if self.spm else model_version('locator.onnx', PRIORS_FILE)
+
 
 @dataclass
 class TissueResult:
     """``maps`` holds each model's GM, WM and CSF as bytes; the default model comes first."""
 
     engine: str
+    version: str
     maps: dict[str, list[Volume]] = field(default_factory=dict)
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     t2w: str | None = None

@@ -38,7 +38,7 @@ class _Region:
 
 def segment_tissues(scan: Scan | str, request: TissueRequest) -> TissueResult:
     """Give a result whatever happens; a ``scan`` in words is why it could not be read."""
-    result = TissueResult(request.engine, all_models=request.all_models)
+    result = TissueResult(request.engine, request.version, all_models=request.all_models)
     result.tables = {name: [] for name in TABLES}
     try:
         if isinstance(scan, str) or scan.location is None:
@@ -56,6 +56,8 @@ def _run_models(
 ) -> None:
     if coverage(scan.grid, location) < MIN_COVERAGE:
         raise DataError('the scan covers only part of the brain')
+    if location.noisy_air:
+        raise DataError('the air is as bright as tissue, as in an MP2RAGE; denoise the image')
     whole = read_working(scan.path)
     images, notes = [whole], list(_notes(scan, location))
     for path in request.t2ws:

@@ -38,6 +38,11 @@ class Spm12:
         except MissingInputError as error:
             raise MissingInputError(f'{NAME} cannot run here: {error}. {INSTALL}') from error
 
+    @property
+    def version(self) -> str:
+        config = self.launcher.config
+        return config.version or Path(config.image or self.command[0]).name
+
     def __repr__(self) -> str:
         return f'{self.launcher} {self.launcher.config}'
 

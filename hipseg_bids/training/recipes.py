@@ -28,7 +28,7 @@ RECIPES = {
     'teacher': Recipe(WIDTHS, steps=4500, seed=2, mix={'ixi': 3, 'decathlon': 1}),
     'hipnet': Recipe(
         WIDTHS,
-        steps=3000,
+        steps=2200,
         seed=4,
         mix={'ixi': 2, 'decathlon': 1},
         views=2,
@@ -38,7 +38,7 @@ RECIPES = {
     ),
     'synth': Recipe(
         (8, 16, 32, 64),
-        steps=4500,
+        steps=3800,
         seed=5,
         mix={'ixi_map': 3, 'map': 1},
         t2_share=0.28,

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from pathlib import Path
 
 from nipype.pipeline import engine as pe
 from niworkflows.engine.workflows import LiterateWorkflow
 
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.interfaces.results import PublishSubject
+from hipseg_bids.settings import Settings
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.scan import init_scan_wf, workflow_name
 from hipseg_bids.workflows.tools import add_tool_runs
 
 
+def cache_dir(settings: Settings) -> Path:
+    """Data sets that share a work folder must not share a cache."""
+    dataset = hashlib.sha256(bytes(settings.bids_dir)).hexdigest()[:8]
+    return settings.work_dir / f'hipseg_{dataset}_wf'
+
+
 def init_hipseg_wf(*, subjects: Sequence[Sequence[Source]], plan: Plan) -> LiterateWorkflow:
     """Process the scans of each of ``subjects``."""
     settings = plan.settings
-    # Data sets that share a work folder must not share a cache.
-    dataset = hashlib.sha256(bytes(settings.bids_dir)).hexdigest()[:8]
-    workflow = LiterateWorkflow(name=f'hipseg_{dataset}_wf', base_dir=str(settings.work_dir))
+    workflow = LiterateWorkflow(name=cache_dir(settings).name, base_dir=str(settings.work_dir))
     workflow.config['execution'] |= {
         'crashdump_dir': str(settings.output_dir / 'logs'),
         'crashfile_format': 'txt',
@@ -49,7 +55,8 @@ def init_subject_wf(*, sources: Sequence[Source], plan: Plan) -> LiterateWorkflo
             participant_id=participant_id,
             page=settings.reports,
         )
-        ds_subject = pe.Node(step, name='ds_subject')
+        # Named by a scan, so that jobs on the person's other sessions have a node of their own.
+        ds_subject = pe.Node(step, name=f'ds_subject_{workflow_name(sources[0].stem)}')
         workflow.connect([
             (scan_wf, ds_subject, [('ds_results.written', field)])
             for field, scan_wf in fields.items()

@@ -11,13 +11,14 @@ from typing import Any
 import yaml
 from nipype.pipeline import plugins
 
+from hipseg_bids.dataset.claims import claimed
 from hipseg_bids.dataset.sources import Source
 from hipseg_bids.derivatives.publishing import Publication, publish, publish_subject
 from hipseg_bids.errors import UsageError
 from hipseg_bids.imaging.scans import Unreadable
 from hipseg_bids.measures.assessment import assess
 from hipseg_bids.settings import Settings
-from hipseg_bids.workflows.base import init_hipseg_wf
+from hipseg_bids.workflows.base import cache_dir, init_hipseg_wf
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.plugin import PoolPlugin
 
@@ -31,10 +32,13 @@ def run_scans(sources: Sequence[Source], plan: Plan, on_done: Callable[[Source],
     Returns whether every node ran without breaking.
     """
     subjects = [list(scans) for _, scans in groupby(sources, lambda each: each.participant_id)]
-    size, unbroken = SUBJECTS_PER_PROCESSOR * plan.settings.nprocs, True
+    settings, unbroken = plan.settings, True
+    size = SUBJECTS_PER_PROCESSOR * settings.nprocs
     for start in range(0, len(subjects), size):
-        workflow = init_hipseg_wf(subjects=subjects[start : start + size], plan=plan)
-        unbroken &= _run(workflow, plan, on_done)
+        batch = subjects[start : start + size]
+        names = [scan.stem for scans in batch for scan in scans]
+        with claimed(settings.output_dir / 'logs', names), claimed(cache_dir(settings), names):
+            unbroken &= _run(init_hipseg_wf(subjects=batch, plan=plan), plan, on_done)
     return unbroken
 
 

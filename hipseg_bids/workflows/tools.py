@@ -51,9 +51,7 @@ def _add_run(
         if isinstance(required, Imported)
     }
     first = scans[0]
-    label = (
-        first.participant_id if tool.spans_sessions else f'{plain_name(first)}_{first.contrast}'
-    )
+    label = f'{plain_name(first)}_{first.contrast}'
     step = RunTool(
         {plain_name(source): field for source, field in awaited.items()},
         tool=tool,

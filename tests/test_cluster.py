@@ -1,0 +1,46 @@
+"""A real Slurm gives what a local run gives."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from tests import slurm
+from tests.helpers import run_app, table
+
+SUBMIT = Path(__file__).parents[1] / 'scripts/submit-slurm'
+
+
+@pytest.fixture(scope='module')
+def env():
+    if os.geteuid() or not all(map(shutil.which, ('munged', 'slurmctld', 'slurmd'))):
+        pytest.skip('it needs root, slurm-wlm and munge')
+    with TemporaryDirectory() as home, slurm.cluster(Path(home)) as environment:
+        yield environment
+
+
+def test_a_job_array_and_its_group_job(env, demo, demo_out, tmp_path):
+    out = tmp_path / "it's 100% $HOME"
+    options = {'HIPSEG': f'{sys.executable} -m hipseg_bids', 'MAX_TASKS': '2'}
+    command = [SUBMIT, demo, out, '--no-reports', '--', '--no-reports']
+    done = subprocess.run(command, env=env | options, capture_output=True, text=True)
+    assert len(done.stdout.split()) == 2, done.stderr
+    slurm.wait_for(['squeue', '--noheader'], '', env)
+    for name in 'volumes', 'quality':
+        assert table(out, name).equals(table(demo_out, name))
+    assert len(list(out.glob('logs/slurm-*.log'))) == 3
+    assert not list(out.glob('*.html'))
+
+
+def test_nipypes_slurm_plugin(env, demo, demo_out, tmp_path):
+    (tmp_path / 'plugin.yml').write_text('plugin: SLURM\nplugin_args: {sbatch_args: --mem=2G}')
+    flags = ['--participant-label', 'sim01', '--segmenters', 'hipnet', '--no-reports']
+    out = tmp_path / 'out'
+    run_app(demo, out, 'participant', *flags, '--use-plugin', tmp_path / 'plugin.yml', env=env)
+    mask = 'sub-sim01/anat/sub-sim01_acq-simulated_seg-hipnet_dseg.nii.gz'
+    assert (out / mask).read_bytes() == (demo_out / mask).read_bytes()
+    assert len(list(out.glob('.work/**/batch/*.sh'))) == 4

@@ -1,0 +1,68 @@
+"""The unified model on phantoms whose classes and bias are known."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from nibabel.affines import from_matvec
+from scipy import ndimage
+from scipy.stats.mstats import hdquantiles
+
+from hipseg_bids.imaging.priors import CSF, GM, PRIOR_GRID, WM, load_priors
+from hipseg_bids.tissue.summaries import as_bytes, harrell_davis
+from hipseg_bids.tissue.unified import Channels, UnifiedModel
+from tests.helpers import dice
+
+T1W, T2W = (0.65, 1.0, 0.25, 0.1, 0.8, 0.03), (0.6, 0.4, 1.2, 0.1, 0.3, 0.03)
+X, Y, Z = np.moveaxis(PRIOR_GRID.points(), -1, 0) / 100
+LOG_BIASES = [0.25 * X + 0.2 * Y * Z, 0.2 * Z - 0.3 * X**2]
+
+
+@pytest.fixture(scope='module')
+def classes():
+    """A head that the priors find likely, with folds that they do not know."""
+    logs = load_priors().logs
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=logs.shape), (1, 1, 1, 0))
+    return (logs + 1.3 * noise / noise.std()).argmax(axis=-1)
+
+
+def fit(classes, contrasts, misplacement=(0, 0, 0)):
+    random = np.random.default_rng(1)
+    data = [
+        np.abs(np.take(means, classes) + random.normal(0, 0.04, classes.shape)) * np.exp(bias)
+        for means, bias in zip(contrasts, LOG_BIASES, strict=False)
+    ]
+    channels = Channels(np.float32(data), np.zeros(classes.shape, bool), PRIOR_GRID.affine, False)
+    return UnifiedModel(channels, load_priors(), from_matvec(np.eye(3), misplacement), 2)
+
+
+def overlaps(model, classes):
+    maps, _ = model.classify()
+    return [dice(maps[tissue] > 0.5, classes == tissue) for tissue in (GM, WM, CSF)]
+
+
+def test_classes_and_both_bias_fields_are_recovered_from_a_poor_start(classes):
+    model = fit(classes, [T1W, T2W], misplacement=(3, -3, 2))
+    assert min(overlaps(model, classes)) > 0.96
+    gains = model.log_gain.between(model.placing.on_lattice([np.arange(n) for n in X.shape]))
+    for gain, bias in zip(gains, LOG_BIASES, strict=True):
+        assert (gain + bias)[classes <= WM].std() < 0.15 * bias[classes <= WM].std()
+
+
+def test_classes_that_differ_only_in_the_t2w_need_it(classes):
+    alike = (0.8, 0.8, *T1W[2:])
+    assert min(overlaps(fit(classes, [alike, T2W]), classes)[:2]) > 0.96
+    assert min(overlaps(fit(classes, [alike]), classes)[:2]) < 0.85
+
+
+@given(st.lists(st.integers(0, 255), min_size=2, max_size=300))
+def test_deciles_equal_scipys(values):
+    deciles = np.arange(1, 10) / 10
+    expected = hdquantiles(np.array(values, float), deciles).data
+    assert harrell_davis(np.array(values), deciles) == pytest.approx(expected, abs=1e-6)
+
+
+def test_rounded_probabilities_stay_close_and_sum_to_at_most_one():
+    maps = np.random.default_rng(0).dirichlet([1, 1, 1], 5000).T.astype('f4')
+    assert as_bytes(maps).sum(axis=0).max() == 255
+    assert np.abs(as_bytes(maps) / 255 - maps).max() < 1.01 / 255
