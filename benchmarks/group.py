@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
-import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +10,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks import common
+from benchmarks.features import measure
 from hipseg_bids.stats.group_model import GroupModel
 from tests.cohorts import write_cohort
 from tests.oracle import ask_r, lmer
@@ -20,12 +19,7 @@ METHODS, COVARIATES = 12, ['age', 'sex']
 
 
 def time_group(root: Path) -> tuple[float, float]:
-    started = time.perf_counter()
-    command = [*common.APP, root / 'bids', root / 'out', 'group']
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise RuntimeError('the group level failed')
-    return time.perf_counter() - started, usage.ru_maxrss / 2**10
+    return measure([*common.APP, root / 'bids', root / 'out', 'group'])
 
 
 def race_lmertest(root: Path) -> None:

@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks import common
 from benchmarks.accuracy import print_icv
+from benchmarks.features import measure
 from hipseg_bids.training.sources import ixi_cases
 
 Command = Sequence[str | Path]
@@ -63,6 +64,25 @@ def race(title: str, scans: list[Path], hippodeep: Command, repeats: int) -> Non
     print(f'{title}, median of {repeats}\n{result.round(2).to_string()}\n')
 
 
+def race_many(scans: list[Path], count: int, hippodeep: Command) -> None:
+    """Run the app on ``count`` scans. Hippodeep's rate, without its start-up, comes from fewer."""
+    with TemporaryDirectory() as name:
+        bids_dir = Path(name, 'bids')
+        copies = [copy_scan(scans[index % len(scans)], bids_dir, index) for index in range(count)]
+        few, one = (seconds([*hippodeep, *copies[:size]]) for size in (len(scans), 1))
+        rate = (few - one) / (len(scans) - 1)
+        print(f'Hippodeep: {rate:.2f} s for each further scan')
+        for method, flags in ('hipnet alone', common.HIPNET_ALONE), ('default run', []):
+            taken, mib = measure(
+                [*common.APP, bids_dir, Path(name, method), 'participant', *flags]
+            )
+            print(
+                f'{count} scans, {method}: {taken:.1f} s, {mib:.0f} MiB in the largest process,',
+                end='',
+            )
+            print(f' {rate * count / taken:.1f} times the throughput')
+
+
 def copy_scan(path: Path, bids_dir: Path, index: int) -> Path:
     """Copy, because Hippodeep writes beside its input."""
     copy = bids_dir / f'sub-{index}' / 'anat' / f'sub-{index}_T1w.nii.gz'
@@ -93,6 +113,7 @@ def main() -> None:
     race('One 256-cubed scan', [head], hippodeep, arguments.repeats)
     cohort = sorted(data_dir.glob('oasis/sub-*/*/anat/*_T1w.nii.gz'))
     race(f'All {len(cohort)} scans of oasis', cohort, hippodeep, arguments.repeats)
+    race_many(cohort, 200, hippodeep)
     hippodeep_icv(data_dir, hippodeep)
 
 

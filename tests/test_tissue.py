@@ -1,6 +1,7 @@
 """Tissue segmentation through the command, and what it does with a poor T2w."""
 
 import json
+import os
 import sys
 
 import nibabel as nb
@@ -137,7 +138,8 @@ def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(one_scan, 
 
 def test_a_missing_engine_stops_the_job_first(one_scan, tmp_path):
     flags = ['--tissue-engine', 'spm12']
-    done = run_app(one_scan, tmp_path / 'out', 'participant', *flags, code=66, env={'PATH': ''})
+    env = os.environ | {'PATH': ''}
+    done = run_app(one_scan, tmp_path / 'out', 'participant', *flags, code=66, env=env)
     assert 'spm12 cannot run here' in done.stderr
     assert not (tmp_path / 'out').exists()
 

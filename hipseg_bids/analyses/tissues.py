@@ -91,12 +91,14 @@ def summarise(volumes: pd.DataFrame, measures: Sequence[str], seed: int) -> Iter
 
 def compare(volumes: pd.DataFrame, measures: Sequence[str], seed: int) -> Iterator[Block]:
     """Run the study's tests on ``volumes``, which also has ``dataset`` and ``scanner``."""
-    keys, given = ['measure', 'effect'], {'measures': measures, 'seed': seed}
-    effects = _each_set(volumes, partial(models.effects, **given), [*keys, *TESTED])
+    keys = ['measure', 'effect']
+    effects = _each_set(
+        volumes, partial(models.effects, measures=measures, seed=seed), [*keys, *TESTED]
+    )
     if effects.empty:
         raise UndefinedError(NEEDS_ALL)
     terms = ['measure', 'term', 'n', 'f', 'df_num', 'df_den', 'p']
-    tests = _each_set(volumes, partial(models.hotelling, **given), terms)
+    tests = _each_set(volumes, partial(models.hotelling, measures=measures, seed=seed), terms)
     yield Table('tissue_tests', tests, "Hotelling's tests, with p bootstrapped under the null.")
     caption = 'Trimmed mean differences with 95 % highest-density intervals.'
     yield Chart('tissue_effects', partial(tissue_charts.effects, effects), caption)

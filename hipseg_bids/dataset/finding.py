@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections import Counter
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from hipseg_bids.errors import DataError, MissingInputError, UsageError
 from hipseg_bids.settings import Settings
 
 CONFIGS = ['bids', 'derivatives']  # ATLAS's scans are derivatives, with a space
+FEW_PEOPLE = 8
 
 
 def find_scans(settings: Settings) -> list[Source]:
@@ -36,32 +38,40 @@ def select_sources(sources: list[Source], settings: Settings) -> list[Source]:
 
 def _cohorts(root: Path) -> list[str]:
     """List the folders that hold the participants: the root or, as in ATLAS, those below it."""
-    if any(root.glob('sub-*/')):
-        return ['']
+    with os.scandir(root) as entries:
+        if any(entry.name.startswith('sub-') and entry.is_dir() for entry in entries):
+            return ['']
     folders = {path.parent.name for path in root.glob('[!.]*/sub-*/')}
     return sorted(folders - {'derivatives', 'sourcedata'})
 
 
 def _search(cohort: str, filters: dict[str, Any], settings: Settings) -> list[Source]:
-    folder = settings.bids_dir / cohort
-    layout = _layout(folder, settings.participant_labels)
+    folder, labels = settings.bids_dir / cohort, settings.participant_labels
+    if 0 < len(labels) <= FEW_PEOPLE:  # so that a large data set's other folders are not listed
+        people = (folder / f'sub-{label}' for label in labels if '/' not in label)
+        layouts = [_layout(each, '') for each in people if each.is_dir()]
+    else:
+        layouts = [_layout(folder, f'/sub-({"|".join(map(re.escape, labels)) or "[^/]+"})')]
+    return [
+        Source(settings.bids_dir, PurePosixPath(Path(path).relative_to(folder)), cohort)
+        for layout in layouts
+        for path in _query(layout, filters, settings.contrast)
+    ]
+
+
+def _query(layout: BIDSLayout, filters: dict[str, Any], contrast: str) -> list[str]:
     present = layout.get_entities(metadata=False)
     # pybids cannot filter on an entity that no file has, even to ask that it be absent.
     query = {
         key: value for key, value in filters.items() if key in present or value is not Query.NONE
     }
-    query |= {'suffix': settings.contrast, 'datatype': 'anat', 'extension': ['.nii', '.nii.gz']}
-    paths = layout.get(return_type='filename', invalid_filters='allow', **query)
-    return [
-        Source(settings.bids_dir, PurePosixPath(Path(path).relative_to(folder)), cohort)
-        for path in paths
-    ]
+    query |= {'suffix': contrast, 'datatype': 'anat', 'extension': ['.nii', '.nii.gz']}
+    return layout.get(return_type='filename', invalid_filters='allow', **query)
 
 
-def _layout(root: Path, participants: tuple[str, ...]) -> BIDSLayout:
-    """Index only the anatomical folders of the chosen people, and open no file."""
-    chosen = '|'.join(map(re.escape, participants)) or '[^/]+'
-    wanted = rf'/sub-({chosen})(/ses-[^/]+)?(/anat(/sub-[^/]+)?)?$'
+def _layout(root: Path, people: str) -> BIDSLayout:
+    """Index only the anatomical folders below the pattern ``people``, and open no file."""
+    wanted = rf'{people}(/ses-[^/]+)?(/anat(/sub-[^/]+)?)?$'
     ignore = re.compile(f'^(?!{wanted})/[^.]|/\\.[^/]')
     indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=[ignore])
     try:

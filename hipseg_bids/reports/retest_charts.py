@@ -25,9 +25,8 @@ def bland_altman(volumes: dict[tuple[str, str], np.ndarray]) -> Figure:
         axes.remove()
     for (method, hemi), values in volumes.items():
         axes, shade = grid[methods.index(method)], series_colour(HEMIS.index(hemi))
-        dots(
-            axes, *(each.ravel() for each in reliability.pairs_of(values)), shade, SIDE_NAMES[hemi]
-        )
+        means, differences = reliability.pairs_of(values)
+        dots(axes, means.ravel(), differences.ravel(), shade, SIDE_NAMES[hemi])
         found = reliability.bland_altman(values)
         for name, style in ('bias', '-'), ('limit_low', ':'), ('limit_high', ':'):
             if (percent := found.get(f'{name}_percent')) is not None:

@@ -18,7 +18,7 @@ from hipseg_bids.tissue.unified import Channels
 WORKING_MM = 1.0
 MAX_T2W_MM = 1.5  # or the T1w's own largest voxel edge
 MIN_COVERAGE = 0.995
-MIN_ANTICORRELATION = 0.5
+MIN_ANTICORRELATION = 0.3  # one head's two contrasts give about 0.5, and two heads' under 0.2
 
 
 def read_working(path: Path) -> Volume:

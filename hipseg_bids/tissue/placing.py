@@ -24,7 +24,6 @@ class Placing:
         self.priors, self.grid = priors, grid.moved(anat2std_xfm)
         self.steps = np.maximum(np.round(SAMPLE_MM / grid.spacing), 1).astype(int)
         self.spacing = self.steps * grid.spacing
-        self._lattice = tuple(slice(None, None, step) for step in self.steps)
         shape = tuple(-(-size // step) for size, step in zip(grid.shape, self.steps, strict=True))
         lattice = Grid(shape, self.grid.affine @ np.diag([*self.steps, 1]))
         self.mask = priors.surroundings.sample(lattice, order=0)
@@ -34,7 +33,8 @@ class Placing:
 
     def samples(self, image: np.ndarray) -> np.ndarray:
         """Take the samples from the last three axes of ``image``."""
-        return np.ascontiguousarray(image[(..., *self._lattice)][..., self.mask])
+        x, y, z = self.steps
+        return np.ascontiguousarray(image[..., ::x, ::y, ::z][..., self.mask])
 
     def _look(self) -> None:
         found = self.priors.at(self._points + self._shifts.at_samples(), slopes=True)

@@ -82,7 +82,7 @@ def _run_models(
         if request.spm:
             log = request.log_stem.with_name(f'{request.log_stem.name}_{name}.log')
             maps = request.spm.classify(_upright(images[:count], location), gaussians, log)
-            maps = maps[(..., *window)]
+            maps = np.array([each[window] for each in maps])
         assert region
         maps = summaries.as_bytes(maps)
         row = _volumes(maps, whole.grid.voxel_mm3, location) | {'note': ' '.join(notes)}
@@ -91,7 +91,7 @@ def _run_models(
         )
         for table, rows in _summaries(maps[:, region.mask], region, request).items():
             result.tables[table] += [keys | each for each in rows]
-        tight = bounding_window(maps.any(axis=0))
+        tight = bounding_window(maps.max(axis=0))
         result.maps[name] = [Volume(each, cropped[0].affine).cropped(tight) for each in maps]
 
 

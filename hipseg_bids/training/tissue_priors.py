@@ -93,7 +93,7 @@ def _aligned(tissues: Volume, template: Volume, *, whole: bool) -> Head:
 
 def _mean(heads: list[Head]) -> Priors:
     """Take the cranium from every head, and divide the rest as the whole heads do."""
-    mean = sum(head.shares for head in heads) / np.float32(len(heads))
+    mean = np.mean([head.shares for head in heads], axis=0)
     outer = sum(head.shares[OUTER] for head in heads if head.whole) + FLOOR
     outer = normalised(ndimage.gaussian_filter(outer, (0, 0.6, 0.6, 0.6)))
     mean[OUTER] = outer * (1 - mean[BRAIN].sum(axis=0)).clip(0)

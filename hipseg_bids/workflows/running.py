@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import getpass
 import logging
+import os
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -81,6 +83,7 @@ def _plugin(settings: Settings, callback: Callable[[Any, str], None]) -> Any:
     plugin, arguments = PoolPlugin, {'n_procs': settings.nprocs, 'memory_gb': settings.mem_gb}
     if settings.plugin_file:
         plugin, given = read_plugin_file(settings.plugin_file)
+        os.environ.setdefault('LOGNAME', getpass.getuser())  # nipype names its jobs by it
         arguments |= {'raise_insufficient': False} | given
     return plugin(plugin_args=arguments | {'status_callback': callback})
 
