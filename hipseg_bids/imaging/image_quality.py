@@ -12,10 +12,10 @@ from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.priors import CSF, GM, WM, stored
 
 # Round figures for a good 1 mm T1w, whose composite is therefore about 1.
-TYPICAL = {'ncr': 0.1, 'cjv': 0.6, 'icr': 0.2, 'res_mm': 1.0}
+TYPICAL = {'ncr': 0.05, 'cjv': 0.7, 'icr': 0.2, 'res_mm': 1.0}
 ROUNDS, MIN_PROBES = 8, 500
 NEIGHBOURS = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]).astype(int)
-MAD_TO_SD = 1.4826
+NEAR_MM, MAD_TO_SD = 1.5, 1.4826
 
 
 def image_quality(scan: Volume, std2anat_xfm: np.ndarray) -> dict[str, float]:
@@ -28,7 +28,9 @@ def image_quality(scan: Volume, std2anat_xfm: np.ndarray) -> dict[str, float]:
     if seen.sum() < MIN_PROBES or not (spread := np.ptp(np.percentile(values, [5, 95]))):
         return measures
     values = ((values - np.median(values)) / spread).clip(-3, 3)
-    weights, field = _classify(values.mean(axis=0), priors[:, seen], terms[seen])
+    # Averaging keeps noise from deciding the class, but far neighbours are another tissue.
+    near = np.abs(NEIGHBOURS) @ scan.grid.spacing < NEAR_MM
+    weights, field = _classify(values[near].mean(axis=0), priors[:, seen], terms[seen])
     grey, white = (values[0][weights.argmax(axis=0) == tissue] for tissue in (GM, WM))
     if min(grey.size, white.size) < MIN_PROBES / 10:
         return measures

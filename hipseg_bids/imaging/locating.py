@@ -22,10 +22,10 @@ from hipseg_bids.imaging.networks import run_network
 MAX_PASSES = 4
 SETTLED_MM, SETTLED_DEGREES = 6.0, 6.0  # the poses that the network saw most of in training
 MIN_CRANIUM_ML = 150
-DOUBTFUL_RESIDUAL_MM, MAX_RESIDUAL_MM = 1.6, 6.0
+DOUBTFUL_RESIDUAL_MM, MAX_RESIDUAL_MM = 2.0, 6.0
 MAX_TILT_DEGREES = 65
 SCALE_LIMITS = (0.55, 1.35)
-STRIPPED_SCALP_SHARE, NOISY_AIR_SHARE = 0.2, 0.45
+STRIPPED_SCALP_SHARE, NOISY_AIR_SHARE = 0.2, 0.25
 # The template's vertex, cerebellar floor, poles and widest points.
 CRANIUM_EXTREMES_MNI = [
     (0, -25, 80),
@@ -89,7 +89,7 @@ def locate(scan: Volume, threads: int = 1) -> Location:
         cranium_mm3=float(look.cranium.sum()) * grids.OUTPUT_GRID.voxel_mm3,
         stripped=_scalp_share(look) < STRIPPED_SCALP_SHARE,
         whole_cranium=bool(scan.grid.contains(extremes).all()),
-        noisy_air=_air_share(head, look) > NOISY_AIR_SHARE,
+        noisy_air=_air_noise(scan, look) > NOISY_AIR_SHARE,
     )
 
 
@@ -169,11 +169,14 @@ def _scalp_share(look: _Look) -> float:
     return float(np.percentile(cells[shell], 60) / inside.mean()) if shell.any() else 0.0
 
 
-def _air_share(head: Volume, look: _Look) -> float:
-    """Compare the brightness well above and beside the head with that inside the cranium."""
-    cells = Volume(look.image, grids.INPUT_GRID.affine).shrunk(10.0).data
-    far = ~ndimage.binary_dilation(look.cranium > 0.5, iterations=4) & (
-        _cell_centres()[..., 2] > 0
-    )
-    far &= head.grid.contains(apply_affine(look.pose, 1.15 * _cell_centres()))
-    return float(np.median(cells[far]) / cells[look.cranium > 0.5].mean()) if far.any() else 0.0
+def _air_noise(scan: Volume, look: _Look) -> float:
+    """Compare the spread of single voxels well above the head with the brain's brightness."""
+    inside, points = look.cranium > 0.5, apply_affine(look.pose, _cell_centres())
+    far = ~ndimage.binary_dilation(inside, iterations=4) & (_cell_centres()[..., 2] > 0)
+    seen = scan.grid.contains(points)
+    if not ((far & seen).any() and (inside & seen).any()):
+        return 0.0
+    voxels = apply_affine(np.linalg.inv(scan.affine), points).astype(int)
+    air, brain = (scan.data[tuple(voxels[cells & seen].T)] for cells in (far, inside))
+    darkest, low, high = np.percentile(air.astype(float), [1, 25, 75])
+    return float((high - low) / (np.percentile(brain, 75) - darkest or 1))
