@@ -49,7 +49,10 @@ def report_degraded(sides: pd.DataFrame) -> None:
     print(f'  predicted Dice on {error.count()} sides: mean absolute error', end='')
     print(f' {error.abs().mean():.3f}, bias {error.mean():+.3f},', end='')
     print(f' r {sides["predicted_dice"].corr(sides["dice"]):.2f}')
-    missed = poor.loc[poor['flag'] == 'pass', ['scan', 'hemi', 'dice', 'predicted_dice']]
+    good = sides[sides['dice'] > 0.8]
+    print(f'  Dice over 0.8: {(good["flag"] != "pass").sum()} of {len(good)} not pass')
+    shown = ['scan', 'hemi', 'dice', 'predicted_dice', 'ncr', 'cjv', 'composite']
+    missed = poor.loc[poor['flag'] == 'pass', shown]
     if len(missed):
         print(missed.round(2).to_string(index=False))
 
@@ -74,6 +77,7 @@ def main() -> None:
             flags = ['--no-reports', '--segmenters', *segmenters]
             common.run_both_levels(bids_dir, output_dir, *flags)
             sides = common.table(output_dir, 'quality')
+            sides = sides.merge(common.table(output_dir, 'image_quality'), 'left')
             if dice is None:
                 dice = [true_dice(output_dir, side, truths) for _, side in sides.iterrows()]
             report_degraded(sides.assign(dice=dice))

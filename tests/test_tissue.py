@@ -14,7 +14,7 @@ from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.tissue.atlases import read_arteries, read_nuclei
-from hipseg_bids.tissue.channels import aligned_t2w, read_working
+from hipseg_bids.tissue.channels import aligned_t2w, as_channels, read_working
 from tests.helpers import HIPNET_ALONE, dice, run_app, run_both, save, table, voxels
 from tests.test_participant import assert_valid_bids
 
@@ -97,6 +97,13 @@ def test_a_t2w_that_would_not_help_is_refused(brain, scan, tmp_path, spoil, caus
     path = save(tmp_path / 't2w.nii', spoil(brain, t2w_of(brain)))
     with pytest.raises(DataError, match=cause):
         aligned_t2w(path, read_working(scan.path), scan.location)
+
+
+def test_a_rescaled_or_noisy_background_is_still_background(brain):
+    noise = np.abs(np.random.default_rng(0).normal(0, 1, brain.data.shape))
+    for data in np.where(brain.data, brain.data + 50.5, 0) - 80, brain.data + noise:
+        blank = as_channels([Volume(data, brain.affine)], stripped=True).blank
+        assert dice(~blank, brain.data > 0) > 0.97
 
 
 def test_only_the_same_persons_real_t2w_is_accepted(data_dir):

@@ -61,12 +61,17 @@ def as_channels(images: Sequence[Volume], *, stripped: bool) -> Channels:
     data = np.array([image.data for image in images], np.float32)
     blank = np.zeros(data.shape[1:], bool)
     for channel in data:
-        sample = channel[::3, ::3, ::3]
-        values, counts = np.unique(sample, return_counts=True)
-        erased = values[counts.argmax()] if stripped else 0
-        blank |= channel == erased
-        kept = sample[sample != erased]
+        erased = _background(channel) if stripped else channel == 0
+        blank |= erased
+        kept = channel[::3, ::3, ::3][~erased[::3, ::3, ::3]]
         if not kept.size:
             raise DataError('the image is blank')
         channel /= np.percentile(kept[kept >= kept.mean()], 60)
     return Channels(data, blank, images[0].affine, stripped)
+
+
+def _background(stripped: np.ndarray) -> np.ndarray:
+    """Find what stripping erased, even if it was rescaled or given noise afterwards."""
+    faces = np.concatenate([stripped.take([0, -1], axis).ravel() for axis in range(3)])
+    low, middle, high = np.percentile(faces, [25, 50, 75]).astype(np.float32)
+    return np.abs(stripped - middle) <= 4 * (high - low)
