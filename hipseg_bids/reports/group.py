@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import gc
 import hashlib
 import io
 import re
@@ -59,6 +60,7 @@ def _render(block: Block, figures: Path) -> dict[str, Any]:
     if isinstance(block, Table):
         return _table(block)
     if isinstance(block, Chart):
+        gc.collect()  # the last figure's buffers are held by cycles, and are large
         return {'image': _save(block, figures), 'caption': block.caption}
     if isinstance(block, Overlay):
         wanted = '|'.join(block.methods)

@@ -77,7 +77,7 @@ def build_banks(items: dict[str, list[Item]]) -> dict[str, Bank]:
                 images, hippocampi, amygdalae, maps = _stack(list(pool.map(unpack, items[kind])))
                 own = HIPPOCAMPUS if kind == 'ixi' else FREESURFER
                 crops = _crops(images, hippocampi, own)
-                _teach(crops, AMYGDALA, amygdalae, exact=kind == 'ixi')
+                teach(crops, AMYGDALA, amygdalae, exact=kind == 'ixi')
                 crops[:, BRAIN] = maps > Tissue.FLUID
                 banks[kind] = Bank(crops, None if kind == 'ixi' else maps)
                 if kind == 'ixi':
@@ -106,11 +106,12 @@ def _crops(images: Tensor, hippocampi: Tensor, own: int) -> Tensor:
     crops[:, IMAGE], crops[:, OUTLINE] = images, hippocampi
     crops[:, COVERED] = crops[:, BRAIN] = 1
     for output in PROTOCOLS:
-        _teach(crops, output, hippocampi, exact=output == own)
+        teach(crops, output, hippocampi, exact=output == own)
     return crops
 
 
-def _teach(crops: Tensor, output: int, masks: Tensor, *, exact: bool) -> None:
+def teach(crops: Tensor, output: int, masks: Tensor, *, exact: bool) -> None:
+    """Set an output's target; unless it is ``exact``, its edge is left out."""
     weights = torch.ones_like(masks)
     if not exact:
         inside = (masks > 0.5).float()

@@ -58,7 +58,7 @@ def _fit_locator(name: str, work_dir: Path) -> None:
         batch = sampler.draw(RECIPES[name].mix['head'])
         return losses.locating_loss(run_network(network, batch.image), batch)
 
-    optimise(network, next_loss, RECIPES[name].steps, work_dir / f'{name}.pt')
+    optimise(network, next_loss, RECIPES[name], work_dir / f'{name}.pt')
 
 
 def _fit_segmenter(name: str, work_dir: Path) -> None:
@@ -73,6 +73,9 @@ def _fit_segmenter(name: str, work_dir: Path) -> None:
     if recipe.teachers:
         _relabel(banks, {teacher: load_network(teacher, work_dir) for teacher in recipe.teachers})
 
+    if recipe.amygdala_from:
+        _add_amygdala(banks['decathlon'], load_network(recipe.amygdala_from, work_dir))
+
     def next_loss() -> Tensor:
         views = draw_views(banks, recipe.mix, recipe.views)
         logits = run_network(network, torch.cat([view.image for view in views])).chunk(len(views))
@@ -80,7 +83,7 @@ def _fit_segmenter(name: str, work_dir: Path) -> None:
         return loss + losses.consistency_loss(list(logits), views) if len(views) > 1 else loss
 
     path = work_dir / f'{name}.pt'
-    optimise(network, next_loss, recipe.steps, path)
+    optimise(network, next_loss, recipe, path)
     _validate(name, network, bank.build_banks(read_pack(work_dir / 'pack.npz', 'validation')))
     torch.save(network.state_dict(), path)
 
@@ -113,6 +116,15 @@ def _relabel(banks: dict[str, bank.Bank], teachers: dict[str, UNet]) -> None:
             crops[:, bank.TARGETS], crops[:, bank.WEIGHTS] = targets, 1
             crops[:, bank.OUTLINE] = outline = targets[:, [bank.HIPPOCAMPUS]]
             crops[:, bank.WEIGHTS][:, [bank.ANTERIOR]] = f.dilate(outline, 2).half()
+
+
+def _add_amygdala(decathlon: bank.Bank, teacher: UNet) -> None:
+    """Without this, a network finds no amygdala in any scan as sharp as the Decathlon's."""
+    for crops in decathlon.crops.split(16):
+        found = predict(teacher, crops)[:, [bank.AMYGDALA]] > 0.5
+        bank.teach(
+            crops, bank.AMYGDALA, (found & (crops[:, bank.OUTLINE] < 0.5)).half(), exact=False
+        )
 
 
 def _validate(name: str, network: UNet, banks: dict[str, bank.Bank]) -> None:

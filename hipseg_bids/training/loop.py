@@ -11,8 +11,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from hipseg_bids.training.recipes import Recipe
+
 LOGGER = logging.getLogger(__name__)
-LEARNING_RATE = 4e-3
 WARM_UP_STEPS = 100
 CHECKPOINT_STEPS = 500
 
@@ -24,7 +25,9 @@ def run_network(network: nn.Module, images: Tensor) -> Tensor:
         return network(images.contiguous(memory_format=torch.channels_last_3d)).float()
 
 
-def optimise(network: nn.Module, next_loss: Callable[[], Tensor], steps: int, path: Path) -> None:
+def optimise(
+    network: nn.Module, next_loss: Callable[[], Tensor], recipe: Recipe, path: Path
+) -> None:
     """Minimise ``next_loss`` with AdamW under cosine decay, and save the weights to ``path``."""
     network.to(memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
@@ -35,9 +38,9 @@ def optimise(network: nn.Module, next_loss: Callable[[], Tensor], steps: int, pa
         optimiser.load_state_dict(moments)
         torch.manual_seed(torch.initial_seed() + first)
     started, total = time.monotonic(), torch.zeros(())
-    for step in range(first + 1, steps + 1):
-        decay = (1 + math.cos(math.pi * step / steps)) / 2
-        optimiser.param_groups[0]['lr'] = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * decay
+    for step in range(first + 1, recipe.steps + 1):
+        decay = (1 + math.cos(math.pi * step / recipe.steps)) / 2
+        optimiser.param_groups[0]['lr'] = recipe.rate * min(step / WARM_UP_STEPS, 1) * decay
         loss = next_loss()
         optimiser.zero_grad()
         loss.backward()

@@ -17,6 +17,8 @@ class Recipe:
     calibrated: bool = False  # whether each output's bias is then set on the validation split
     teachers: tuple[str, ...] = ()
     start_from: str | None = None
+    amygdala_from: str | None = None  # who labels it in the Decathlon, where it is not traced
+    rate: float = 4e-3
     t2_share: float = 0.0
     random_share: float = 0.0
 
@@ -26,7 +28,7 @@ WIDTHS = (8, 24, 48, 64)
 RECIPES = {
     'locator': Recipe((24, 48, 64, 96), steps=4000, seed=1, mix={'head': 6}),
     'teacher': Recipe(WIDTHS, steps=4500, seed=2, mix={'ixi': 3, 'decathlon': 1}),
-    'hipnet': Recipe(
+    'hipnet_draft': Recipe(
         WIDTHS,
         steps=2200,
         seed=4,
@@ -34,7 +36,6 @@ RECIPES = {
         views=2,
         teachers=('teacher',),
         start_from='teacher',
-        calibrated=True,
     ),
     'synth': Recipe(
         (8, 16, 32, 64),
@@ -43,5 +44,16 @@ RECIPES = {
         mix={'ixi_map': 3, 'map': 1},
         t2_share=0.28,
         random_share=0.2,
+    ),
+    'hipnet': Recipe(
+        WIDTHS,
+        steps=750,
+        seed=6,
+        mix={'ixi': 2, 'decathlon': 1, 'map': 1},
+        views=2,
+        start_from='hipnet_draft',
+        amygdala_from='synth',
+        calibrated=True,
+        rate=1.5e-3,
     ),
 }

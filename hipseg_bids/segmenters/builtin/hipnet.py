@@ -13,13 +13,13 @@ class Hipnet(BoxSegmenter):
     data_file = 'hipnet.onnx'
     description = (
         'hipnet labelled hippocampus, its head and body, and amygdala at 1 mm with a 3D U-Net '
-        'trained on IXI scans with automatic DLMUSE labels and on the Medical Segmentation '
-        'Decathlon, with simulated atrophy and lesions.'
+        'trained on IXI scans with automatic DLMUSE labels, on the Medical Segmentation '
+        'Decathlon and on synthetic images, with simulated atrophy and lesions.'
     )
     citations = (
         'Antonelli M et al. (2022). The Medical Segmentation Decathlon. Nat Commun 13:4128.',
     )
-    trained_on = ('IXI', 'Decathlon')
+    trained_on = ('IXI', 'Decathlon', 'SynthSeg-maps')
     descends_from = ('dlmuse',)
     parts = MappingProxyType(
         {('L', 'head'): 101, ('L', 'body'): 102, ('R', 'head'): 201, ('R', 'body'): 202}
