@@ -147,7 +147,7 @@ def test_the_longitudinal_stream_runs_once_for_a_persons_good_scans(brain, stand
         save(tmp_path / name, Volume(data, brain.affine))
     flags = ['--segmenter-config', stand_ins[0], '--segmenters', 'hipnet', 'fssubfieldslong']
     run_app(tmp_path / 'bids', tmp_path / 'out', 'participant', *flags, env=stand_ins[1], code=1)
-    log = (tmp_path / 'out/sub-01/logs/sub-01_fssubfieldslong.log').read_text()
+    log = next(tmp_path.glob('out/sub-01/logs/*_fssubfieldslong.log')).read_text()
     assert (log.count(' -base '), log.count(' -long ')) == (1, 2)
     run_app(tmp_path / 'bids', tmp_path / 'out', 'group', '--no-reports')
     scores = table(tmp_path / 'out', 'metrics').groupby('session_id')['dice'].min()

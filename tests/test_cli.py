@@ -34,7 +34,7 @@ def test_labels_are_taken_as_people_type_them(tmp_path):
     ('flags', 'code', 'message'),
     [
         (['--segmenters', 'nobody'], 64, 'no segmenter is called'),
-        (['--contrast', 'T2w', '--segmenters', 'hipnet'], 64, 'does not take T2w'),
+        (['--contrast', 'T2w', '--tissue'], 64, 'starts from the T1w'),
         (['--contrast', 'T2w'], 66, 'no T2w scan'),
         (['--segmenters', 'hipnet', '--consensus-methods', 'atlas'], 64, 'does not run'),
         (['--participant-label', '99'], 66, 'sub-99'),
@@ -57,6 +57,13 @@ def test_the_input_is_never_the_place_to_write(one_scan, tmp_path, place):
     run_app(one_scan, one_scan / place, 'participant', code=64)
     run_app(one_scan, tmp_path / 'out', 'participant', '-w', one_scan / place, code=64)
     assert change_times(one_scan) == before
+
+
+def test_a_method_is_not_given_a_contrast_that_it_does_not_take(one_scan, tmp_path):
+    (one_scan / 'sub-01/anat/sub-01_T2w.nii').touch()
+    flags = ['--contrast', 'T2w', '--segmenters', 'hipnet']
+    done = run_app(one_scan, tmp_path / 'out', 'participant', *flags, code=64)
+    assert 'does not take T2w' in done.stderr
 
 
 def test_another_tools_folder_is_not_overwritten(one_scan):

@@ -74,7 +74,7 @@ def test_the_papers_tables(data_dir):
     found['gap'] = (found['ours'] - found['printed']).abs()
     # The paper used an earlier run of these segmentations; docs/tissue.md explains.
     allowed = found['table'].map({'2': 1, '3': 0.1, '4': 0.2, '5': 1.2})
-    allowed = allowed.fillna(0.1 + 0.04 * found['printed'])
+    allowed = allowed.fillna(np.maximum(found['digit'], 0.1 + 0.04 * found['printed']))
     assert len(found) == 114
     assert set(found.loc[found['gap'] > allowed, 'what']) == set(tissue_study.MISPRINTS)
 

@@ -35,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             return list_segmenters(arguments.segmenter_config)
         settings = resolve_settings(arguments)
-        if not os.access(os.environ.get('HOME', ''), os.W_OK):  # as in a read-only container
+        home = os.path.expanduser('~')  # noqa: PTH111, as Path.home() raises if there is none
+        if not os.access(home, os.W_OK):
             os.environ.setdefault('MPLCONFIGDIR', str(settings.work_dir / 'matplotlib'))
         # Collecting garbage during imports, in each worker and at exit finds none, slowly.
         gc.disable()
