@@ -21,7 +21,7 @@ def descriptor() -> dict[str, Any]:
         for action in parser._actions
         if action.dest not in NOT_INPUTS and action.help != argparse.SUPPRESS
     ]
-    results = {'id': 'derivatives', 'name': 'Derivatives', 'path-template': '[OUTPUT_DIR]'}
+    results = {'id': 'results', 'name': 'Results', 'path-template': '[OUTPUT_DIR]'}
     return {
         'name': 'hipseg_bids',
         'description': parser.description,

@@ -81,7 +81,7 @@ def joint_changes(table: pd.DataFrame) -> Rows:
                 words = {
                     name[:-3]: ('down', 'up')[up] for name, up in zip(VOLUMES, signs, strict=True)
                 }
-                count = int((rises == signs).all(axis=1).sum())
+                count = int((rises == list(signs)).all(axis=1).sum())
                 yield {
                     'gaussians': gaussians,
                     **words,
