@@ -106,12 +106,12 @@ def read_result(output_dir: Path, method: str, entry: Entry) -> Result:
     segmentation = Segmentation(
         images['labels'],
         images.get('parts'),
-        _by_region(entry['Reported']),
+        by_region(entry['Reported']),
         entry['Doubt'],
-        _by_region(entry['PartVolumes']),
+        by_region(entry['PartVolumes']),
         entry['ReportedICV'],
     )
-    structures, parts = tuple(entry['Structures']), _by_region(entry['Parts'])
+    structures, parts = tuple(entry['Structures']), by_region(entry['Parts'])
     return Result(method, entry['Version'], segmentation, entry['Status'], structures, parts)
 
 
@@ -132,5 +132,5 @@ def _by_name(values: dict[Region, Any]) -> dict[str, Any]:
     return {' '.join(region): value for region, value in values.items()}
 
 
-def _by_region(values: dict[str, Any]) -> dict[Region, Any]:
+def by_region(values: dict[str, Any]) -> dict[Region, Any]:
     return {(name[0], name[2:]): value for name, value in values.items()}

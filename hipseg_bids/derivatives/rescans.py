@@ -12,11 +12,12 @@ import numpy as np
 from hipseg_bids.dataset import records as stored
 from hipseg_bids.dataset.records import Record
 from hipseg_bids.dataset.sources import natural_order
+from hipseg_bids.derivatives.masks import by_region
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.reading import read_labels
-from hipseg_bids.labels import HEMIS, LABELS, OK
+from hipseg_bids.labels import HEMIS, LABELS, OK, Region
 from hipseg_bids.measures.rescans import Registration, label_dice
 from hipseg_bids.measures.rows import Row
 
@@ -74,9 +75,9 @@ def _measure(output_dir: Path, series: Series) -> Iterator[Row]:
                     yield keys | row | {'status': causes[hemi]}
 
 
-def _regions(entry: Record) -> dict[str, dict[tuple[str, str], int]]:
+def _regions(entry: Record) -> dict[str, dict[Region, int]]:
     whole = {region: value for region, value in LABELS.items() if region[1] in entry['Structures']}
-    parts = {(name[0], name[2:]): value for name, value in entry['Parts'].items()}
+    parts = by_region(entry['Parts'])
     return {'labels': whole, 'parts': parts} if parts else {'labels': whole}
 
 

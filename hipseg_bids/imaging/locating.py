@@ -69,9 +69,13 @@ class _Look:
 
     @property
     def pose(self) -> np.ndarray:
-        """Give the rigid placing of the network's view that would centre and right the head."""
-        centre = from_matvec(np.eye(3), grids.BRAIN_CENTRE_MNI)
-        return rigid_part(self.std2anat_xfm, grids.BRAIN_CENTRE_MNI) @ centre
+        return head_pose(self.std2anat_xfm)
+
+
+def head_pose(std2anat_xfm: np.ndarray) -> np.ndarray:
+    """Give the rigid placing of a centred grid that puts the head upright in its middle."""
+    centre = from_matvec(np.eye(3), grids.BRAIN_CENTRE_MNI)
+    return rigid_part(std2anat_xfm, grids.BRAIN_CENTRE_MNI) @ centre
 
 
 def locate(scan: Volume, threads: int = 1) -> Location:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
@@ -21,10 +23,14 @@ def local_contrast(box: Box) -> np.ndarray:
     def mean(values: np.ndarray) -> np.ndarray:
         return ndimage.uniform_filter(values * covered, NEIGHBOURHOOD_MM) / share
 
-    centred = box.data - mean(box.data)
+    return np.clip(local_z_scores(box.data, mean), -2.5, 2.5) * covered
+
+
+def local_z_scores(image: np.ndarray, mean: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Standardise by a local ``mean``, without blowing up the noise of flat regions."""
+    centred = image - mean(image)
     variance = mean(centred**2)
-    contrast = centred / np.sqrt(variance + 0.1 * variance.mean() + 1e-12)
-    return np.clip(contrast, -2.5, 2.5) * covered
+    return centred / np.sqrt(variance + 0.1 * variance.mean() + 1e-12)
 
 
 def register(fixed: np.ndarray, moving: np.ndarray, threads: int = 1) -> np.ndarray:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 from nibabel.affines import from_matvec
 from scipy import ndimage
 
-from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
-from hipseg_bids.imaging.locating import Location
-from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
+from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.locating import Location, head_pose
 from hipseg_bids.imaging.priors import load_priors
+from hipseg_bids.imaging.registration import local_z_scores
 
 HEAD_GRID = Grid.centred((80, 100, 80), 2.0)
 NEIGHBOURHOOD_VOXELS = 9
@@ -27,10 +28,7 @@ class Match:
 
 def register_heads(fixed: Volume, at: Location, moving: Volume, moving_at: Location) -> Match:
     """Start from where each head was located, so that the headers need not agree at all."""
-    centre = from_matvec(np.eye(3), BRAIN_CENTRE_MNI)
-    pose, moving_pose = (
-        rigid_part(each.std2anat_xfm, BRAIN_CENTRE_MNI) @ centre for each in (at, moving_at)
-    )
+    pose, moving_pose = head_pose(at.std2anat_xfm), head_pose(moving_at.std2anat_xfm)
     grid, moving_grid = HEAD_GRID.moved(pose), HEAD_GRID.moved(moving_pose)
     in_template = grid.moved(np.linalg.inv(at.std2anat_xfm))
     brain = ndimage.binary_erosion(load_priors().intracranial.sample(in_template) > 0.9, None, 3)
@@ -49,9 +47,7 @@ def _detail(scan: Volume, grid: Grid) -> np.ndarray:
     image = scan.shrunk(2.0).sample(grid, fill=None)
     low, high = np.percentile(image, [0.1, 99.9]).astype(np.float32)
     image = ndimage.gaussian_filter((image.clip(low, high) - low) / ((high - low) or 1), 0.5)
-    detail = image - ndimage.uniform_filter(image, NEIGHBOURHOOD_VOXELS)
-    variance = ndimage.uniform_filter(detail**2, NEIGHBOURHOOD_VOXELS)
-    return detail / np.sqrt(variance + 0.1 * variance.mean() + 1e-12)
+    return local_z_scores(image, partial(ndimage.uniform_filter, size=NEIGHBOURHOOD_VOXELS))
 
 
 def _optimise(fixed: np.ndarray, moving: np.ndarray, brain: np.ndarray) -> np.ndarray:

@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from nipype.interfaces.base import File, traits
 
-from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.interfaces.base import Step, StepInputSpec, load
 from hipseg_bids.measures.rescans import Registration, Repeat, register_repeat
 from hipseg_bids.tissue.results import TissueRequest, TissueResult
-
-
-def _scan_or_cause(path: str) -> Scan | str:
-    scan = load(path)
-    return scan if isinstance(scan, Scan) else scan.problem
 
 
 class _SegmentTissuesInputSpec(StepInputSpec):
@@ -27,7 +21,7 @@ class SegmentTissues(Step):
     def compute(self) -> TissueResult:
         from hipseg_bids.tissue.running import segment_tissues  # only --tissue pays for these
 
-        return segment_tissues(_scan_or_cause(self.inputs.scan_file), self.inputs.request)
+        return segment_tissues(load(self.inputs.scan_file), self.inputs.request)
 
     def failed(self, value: TissueResult) -> bool:
         return value.failed
@@ -45,7 +39,7 @@ class RegisterRepeat(Step):
     input_spec = _RegisterRepeatInputSpec
 
     def compute(self) -> Registration:
-        return register_repeat(_scan_or_cause(self.inputs.scan_file), self.inputs.repeat)
+        return register_repeat(load(self.inputs.scan_file), self.inputs.repeat)
 
     def failed(self, value: Registration) -> bool:
         return value.first2anat_xfm is None

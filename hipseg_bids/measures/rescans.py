@@ -12,7 +12,7 @@ from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.patches import Patch, common_window
 from hipseg_bids.imaging.reading import checksum, read_scan
-from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.imaging.scans import Scan, Unreadable
 from hipseg_bids.labels import OK
 
 MIN_CORRELATION = 0.5
@@ -38,10 +38,10 @@ class Registration:
     planes: tuple[Volume, ...] = ()  # the first scan, on the planes of this one's preview
 
 
-def register_repeat(scan: Scan | str, repeat: Repeat) -> Registration:
-    """Give a result whatever happens; a ``scan`` in words is why it could not be read."""
-    if isinstance(scan, str) or scan.location is None:
-        return Registration(repeat, scan if isinstance(scan, str) else str(scan.problem))
+def register_repeat(scan: Scan | Unreadable, repeat: Repeat) -> Registration:
+    """Give a result whatever happens."""
+    if isinstance(scan, Unreadable) or scan.location is None:
+        return Registration(repeat, str(scan.problem))
     if repeat.path is None:
         return Registration(repeat, OK, scan.sha256, np.eye(4))
     from hipseg_bids.imaging.rigid import register_heads  # SimpleITK is slow to import

@@ -13,7 +13,7 @@ from hipseg_bids.imaging.locating import Location
 from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
 from hipseg_bids.imaging.patches import bounding_window
 from hipseg_bids.imaging.priors import PRIOR_GRID, load_priors, template_shifts
-from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.imaging.scans import Scan, Unreadable
 from hipseg_bids.labels import OK, TISSUES
 from hipseg_bids.measures.rows import Row
 from hipseg_bids.tissue import summaries
@@ -36,13 +36,13 @@ class _Region:
     positions: np.ndarray | None
 
 
-def segment_tissues(scan: Scan | str, request: TissueRequest) -> TissueResult:
-    """Give a result whatever happens; a ``scan`` in words is why it could not be read."""
+def segment_tissues(scan: Scan | Unreadable, request: TissueRequest) -> TissueResult:
+    """Give a result whatever happens."""
     result = TissueResult(request.engine, request.version, all_models=request.all_models)
     result.tables = {name: [] for name in TABLES}
     try:
-        if isinstance(scan, str) or scan.location is None:
-            raise DataError(scan if isinstance(scan, str) else scan.problem)
+        if isinstance(scan, Unreadable) or scan.location is None:
+            raise DataError(scan.problem)
         _run_models(scan, scan.location, request, result)
     except DataError as error:
         result.maps, result.failed = {}, True
