@@ -46,14 +46,14 @@ def diseased_sides(output_dir: Path, name: str, sides: dict[str, str]) -> pd.Dat
     return rows[rows['hemi'] == rows['person'].map(sides)]
 
 
-def hipnet_mask(output_dir: Path, person: str, case: str, hemi: str) -> np.ndarray:
-    path = next(output_dir.glob(f'sub-{person}x{case}/anat/*_seg-hipnet_dseg.nii.gz'))
+def read_mask(output_dir: Path, method: str, person: str, case: str, hemi: str) -> np.ndarray:
+    path = next(output_dir.glob(f'sub-{person}x{case}/anat/*_seg-{method}_dseg.nii.gz'))
     return common.load(path).data == LABELS[hemi, HIPPOCAMPUS]
 
 
-def stroke_dice(output_dir: Path, person: str, hemi: str) -> float:
+def stroke_dice(output_dir: Path, method: str, person: str, hemi: str) -> float:
     return common.dice(
-        *(hipnet_mask(output_dir, person, case, hemi) for case in ('intact', 'stroke'))
+        *(read_mask(output_dir, method, person, case, hemi) for case in ('intact', 'stroke'))
     )
 
 
@@ -61,7 +61,7 @@ def report_attainable(bids_dir: Path, output_dir: Path, sides: dict[str, str]) -
     """Give the share that a mask would lose if it dropped exactly its own flooded voxels."""
     rows = []
     for person, hemi in sides.items():
-        mask = hipnet_mask(output_dir, person, 'intact', hemi)
+        mask = read_mask(output_dir, 'hipnet', person, 'intact', hemi)
         intact, *others = (
             common.load(next(bids_dir.glob(f'sub-{person}x{case}/anat/*'))).data[mask]
             for case in ('intact', *ATROPHY)
@@ -83,11 +83,11 @@ def report(output_dir: Path, sides: dict[str, str]) -> None:
     shares = pd.DataFrame({name: -change[name] / loss for name, (loss, _) in ATROPHY.items()})
     print('Share of the simulated loss that the mask loses')
     print(shares.groupby('method').agg(['mean', 'std']).round(2))
-    stroke = 100 * change.loc['hipnet', 'stroke']
-    overlaps = [stroke_dice(output_dir, *item) for item in sides.items()]
-    print(f'Stroke, hipnet: Dice with the intact mask {np.mean(overlaps):.3f}', end='')
-    print(f' (worst {min(overlaps):.3f}); volume change {stroke.mean():+.2f} %', end='')
-    print(f' (mean absolute {stroke.abs().mean():.2f}, worst {stroke.abs().max():.2f})')
+    for method, stroke in (100 * change['stroke']).groupby('method'):
+        overlaps = [stroke_dice(output_dir, method, *item) for item in sides.items()]
+        print(f'Stroke, {method}: Dice with the intact mask {np.mean(overlaps):.3f}', end='')
+        print(f' (worst {min(overlaps):.3f}); volume change {stroke.mean():+.2f} %', end='')
+        print(f' (mean absolute {stroke.abs().mean():.2f}, worst {stroke.abs().max():.2f})')
     quality = diseased_sides(output_dir, 'quality', sides)
     print(pd.crosstab(quality['case'], quality['flag']))
 
@@ -95,11 +95,14 @@ def report(output_dir: Path, sides: dict[str, str]) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument('--segmenters', nargs='+', default=['hipnet', 'synth', 'atlas'])
+    parser.add_argument('--segmenter-config', help='passed on, for outside tools')
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         bids_dir, output_dir = Path(folder, 'bids'), Path(folder, 'out')
         sides = write_cases(common.oasis(arguments.data_dir, PEOPLE), bids_dir)
         flags = ['--no-reports', '--segmenters', *arguments.segmenters]
+        if arguments.segmenter_config:
+            flags += ['--segmenter-config', arguments.segmenter_config]
         common.run_both_levels(bids_dir, output_dir, *flags)
         report(output_dir, sides)
         report_attainable(bids_dir, output_dir, sides)

@@ -90,7 +90,6 @@ def _decathlon_bank(unpacked: list[tuple[np.ndarray, ...]]) -> Bank:
     images, hippocampi, anterior, covered = _stack(unpacked)
     crops = _crops(images, hippocampi, DECATHLON)
     crops[:, COVERED] = covered
-    crops[:, WEIGHTS][:, [AMYGDALA]] = hippocampi  # no amygdala is traced, but it is not here
     crops[:, TARGETS][:, [ANTERIOR]] = anterior
     crops[:, WEIGHTS][:, [ANTERIOR]] = f.dilate(hippocampi.float(), 2).half()
     return Bank(crops)

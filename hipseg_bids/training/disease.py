@@ -39,7 +39,7 @@ def atrophy(crops: Tensor, fluid: Tensor) -> Tensor:
     axis = f.weighted_mean(points.movedim(-1, 1), f.blur(organ, 2.0) + 1e-4, dim=(2, 4))
     # A shrinking hippocampus mostly stays on its floor, so the gap opens above and beside it.
     offset = torch.rand(count, 1, 1, 1, 3) * f.constant(12, 0, -7) + f.constant(-4, 0, -1)
-    anchor = axis.movedim(1, -1) * f.constant(1, 0, 1) + offset * f.chance(count, 0.7)
+    anchor = axis.movedim(1, -1) * f.constant(1, 0, 1) + offset * f.chance(count, 0.5)
     profile = 1 + 0.25 * f.smooth_noise(count, (1, shape[1], 1), 25).movedim(1, -1)
     severity = f.uniform(count, 0.05, 0.8) * profile
     lateral = f.uniform(count, 0.2, 0.7)
@@ -81,8 +81,11 @@ def resect(crops: Tensor, fluid: Tensor) -> Tensor:
     return _fill(crops, ball, fluid)
 
 
-def stroke(crops: Tensor, fluid: Tensor) -> Tensor:
-    """Open a cavity that stops a few millimetres short of the hippocampus."""
+def stroke(crops: Tensor, fluid: Tensor, *, noisy: bool = False) -> Tensor:
+    """Open a cavity that stops a few millimetres short of the hippocampus.
+
+    It must be ``noisy`` if the crops have been through the scanner already.
+    """
     count, shape = len(crops), tuple(crops.shape[2:])
     towards = f.directions(count) + f.constant(-0.6, 0, 0.3)
     depth = f.along(f.centred_points(shape), towards) + 3 * f.smooth_noise(count, shape, 14)
@@ -90,6 +93,8 @@ def stroke(crops: Tensor, fluid: Tensor) -> Tensor:
     nearness = (f.blur(crops[:, OUTLINE], 2.5) + 1e-6).log()
     cavity = cavity * (1 - f.soft_step(nearness, f.uniform(count, -5, -1.8), 0.7))
     content = fluid * f.uniform(count, 0, 1.4) + f.uniform(count, 0, 0.5) * f.chance(count, 0.2)
+    if noisy:
+        content = (content + f.uniform(count, 0, 0.08) * torch.randn_like(cavity)).abs()
     return _fill(crops, cavity, content)
 
 

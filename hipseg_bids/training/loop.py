@@ -26,7 +26,7 @@ def run_network(network: nn.Module, images: Tensor) -> Tensor:
 
 
 def optimise(
-    network: nn.Module, next_loss: Callable[[], Tensor], recipe: Recipe, path: Path
+    network: nn.Module, next_loss: Callable[[int], Tensor], recipe: Recipe, path: Path
 ) -> None:
     """Minimise ``next_loss`` with AdamW under cosine decay, and save the weights to ``path``."""
     network.to(memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
@@ -41,7 +41,7 @@ def optimise(
     for step in range(first + 1, recipe.steps + 1):
         decay = (1 + math.cos(math.pi * step / recipe.steps)) / 2
         optimiser.param_groups[0]['lr'] = recipe.rate * min(step / WARM_UP_STEPS, 1) * decay
-        loss = next_loss()
+        loss = next_loss(step)
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)

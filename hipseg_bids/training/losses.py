@@ -12,6 +12,7 @@ from hipseg_bids.training.box_samples import View
 from hipseg_bids.training.head_samples import HeadBatch
 
 OUTPUT_WEIGHTS = (1.0, 0.5, 0.1, 1.0, 0.1)
+TWIN_WEIGHT = 1.5
 EVERYTHING = (0, 1, 2, 3, 4)
 
 
@@ -51,7 +52,9 @@ def consistency_loss(logits: list[Tensor], views: list[View]) -> Tensor:
     difference = (first - second) * covered
     outline = (difference**2).sum(dim=f.SPACE, keepdim=True) / size
     volume = difference.sum(dim=f.SPACE, keepdim=True).abs() / size
-    return ((outline + 0.4 * volume) * one.usable * other.usable).mean()
+    # A square would hardly notice the tenth of a millimetre by which a stroke moves an edge.
+    moved = difference.abs().sum(dim=f.SPACE, keepdim=True) / size * one.twin
+    return ((outline + 0.4 * volume + TWIN_WEIGHT * moved) * one.usable * other.usable).mean()
 
 
 def _overlap(volumes: Tensor, view: View, other: View) -> Tensor:

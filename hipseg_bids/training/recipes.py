@@ -14,28 +14,29 @@ class Recipe:
     seed: int
     mix: dict[str, int] = field(default_factory=dict)
     views: int = 1
+    tight_share: float = 0.0  # of the steps, which come first and see less round the hippocampus
+    twin_share: float = 0.0  # of the anatomies, whose second view is the first with a stroke
     calibrated: bool = False  # whether each output's bias is then set on the validation split
     teachers: tuple[str, ...] = ()
     start_from: str | None = None
-    amygdala_from: str | None = None  # who labels it in the Decathlon, where it is not traced
     rate: float = 4e-3
     t2_share: float = 0.0
     random_share: float = 0.0
 
 
-WIDTHS = (8, 24, 48, 64)
+LOCATOR_WIDTHS = (24, 48, 64, 96)
+WIDTHS = (16, 32, 48, 64)
 
 RECIPES = {
-    'locator': Recipe((24, 48, 64, 96), steps=4000, seed=1, mix={'head': 6}),
-    'teacher': Recipe(WIDTHS, steps=4500, seed=2, mix={'ixi': 3, 'decathlon': 1}),
-    'hipnet_draft': Recipe(
-        WIDTHS,
-        steps=2200,
-        seed=4,
-        mix={'ixi': 2, 'decathlon': 1},
-        views=2,
-        teachers=('teacher',),
-        start_from='teacher',
+    'locator_draft': Recipe(LOCATOR_WIDTHS, steps=4000, seed=1, mix={'head': 6}),
+    'locator': Recipe(
+        LOCATOR_WIDTHS, steps=2500, seed=7, mix={'head': 6}, start_from='locator_draft', rate=2e-3
+    ),
+    'teacher_all': Recipe(
+        WIDTHS, steps=3200, seed=2, mix={'ixi': 2, 'decathlon': 2, 'map': 1}, tight_share=0.88
+    ),
+    'teacher_ixi': Recipe(
+        (8, 24, 48, 64), steps=4000, seed=3, mix={'ixi': 2}, views=2, tight_share=0.88
     ),
     'synth': Recipe(
         (8, 16, 32, 64),
@@ -47,13 +48,15 @@ RECIPES = {
     ),
     'hipnet': Recipe(
         WIDTHS,
-        steps=750,
-        seed=6,
-        mix={'ixi': 2, 'decathlon': 1, 'map': 1},
+        steps=5600,
+        seed=4,
+        mix={'ixi': 2, 'decathlon': 2},
         views=2,
-        start_from='hipnet_draft',
-        amygdala_from='synth',
+        tight_share=0.65,
+        twin_share=0.5,
         calibrated=True,
-        rate=1.5e-3,
+        teachers=('teacher_all', 'teacher_ixi'),
+        start_from='teacher_all',
+        rate=3e-3,
     ),
 }
