@@ -41,7 +41,7 @@ def on_oasis(data_dir: Path, output_dir: Path) -> None:
     ).swaplevel(axis=1)
     change = 200 * (pairs['ses-2'] - pairs['ses-1']).abs() / (pairs['ses-2'] + pairs['ses-1'])
     print('Mean absolute rescan difference, %')
-    print(change.groupby('method').mean().round(2), end='\n\n')
+    print(change.groupby('method').mean().round(3), end='\n\n')
 
 
 def _stored_hippodeep(root: Path) -> pd.DataFrame:

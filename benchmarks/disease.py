@@ -96,10 +96,11 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument('--segmenters', nargs='+', default=['hipnet', 'synth', 'atlas'])
     parser.add_argument('--segmenter-config', help='passed on, for outside tools')
+    parser.add_argument('--people', type=int, default=PEOPLE)
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         bids_dir, output_dir = Path(folder, 'bids'), Path(folder, 'out')
-        sides = write_cases(common.oasis(arguments.data_dir, PEOPLE), bids_dir)
+        sides = write_cases(common.oasis(arguments.data_dir, arguments.people), bids_dir)
         flags = ['--no-reports', '--segmenters', *arguments.segmenters]
         if arguments.segmenter_config:
             flags += ['--segmenter-config', arguments.segmenter_config]

@@ -67,8 +67,7 @@ def test_unusable_scans_never_pass_and_keep_their_rows(brain, tmp_path, flags):
     assert len(quality) == 18
     assert 'pass' not in set(quality['flag']), quality[['flag', 'reason']]
     assert quality.loc['sub-upsidedown', 'reason'].str.contains('orientation').all()
-    assert quality.loc['sub-halved', 'reason'].str.contains('field of view').all()
-    assert set(quality.loc['sub-slab', 'flag']) == {'fail'}
+    assert quality.loc[['sub-slab', 'sub-halved'], 'reason'].str.contains('field of view').all()
     assert table(tmp_path / 'out', 'volumes').groupby('scan').size().nunique() == 1
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -36,8 +37,12 @@ def draw_views(
     views: int,
     shape: Shape = VIEW_SHAPE,
     twin_share: float = 0.0,
+    decline_share: float = 0.0,
 ) -> list[View]:
-    """Draw ``mix[source]`` anatomies from each source, and scan each ``views`` times."""
+    """Draw ``mix[source]`` anatomies from each source, and scan each once or twice.
+
+    The second view may follow a stroke (a twin) or a mild decline; see :class:`Recipe`.
+    """
     roomy = tuple(size + SLACK for size in shape)
     drawn = [_draw_posed(banks, source, count, roomy) for source, count in mix.items()]
     crops, fluid = (torch.cat(parts) for parts in zip(*drawn, strict=True))
@@ -45,7 +50,8 @@ def draw_views(
     crops = f.sometimes(0.4, disease.atrophy, crops, fluid)
     crops = f.sometimes(0.2, disease.widen_horn, crops, fluid)
     crops = f.sometimes(0.03, disease.resect, crops, fluid)
-    scans = [_scan(crops, fluid, sharp.view(-1, 1, 1, 1, 1)) for _ in range(views)]
+    later = f.sometimes(decline_share, partial(disease.atrophy, worst=0.4), crops.clone(), fluid)
+    scans = [_scan(each, fluid, sharp.view(-1, 1, 1, 1, 1)) for each in (crops, later)[:views]]
     twins = f.choose(len(crops), twin_share)
     if len(twins):
         (first, first_usable), (second, second_usable) = scans
@@ -92,7 +98,7 @@ def _pose(count: int, shape: Shape) -> Tensor:
 
 
 def _scan(crops: Tensor, fluid: Tensor, sharp: Tensor) -> tuple[Tensor, Tensor]:
-    crops = f.sometimes(STROKE_SHARE, disease.stroke, crops.clone(), fluid)
+    crops = f.sometimes(STROKE_SHARE, disease.stroke, crops, fluid)
     image, usable = scanner.acquire(crops[:, IMAGE], sharp)
     crops[:, IMAGE] = f.sometimes(0.35, scanner.strip, image, crops[:, BRAIN])
     return crops, usable

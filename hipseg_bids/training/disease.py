@@ -28,7 +28,7 @@ def shrink_with_surroundings(points: Tensor, probability: float) -> Tensor:
     return points + radial * reach * f.uniform(count, -0.12, 0.4) * f.chance(count, probability)
 
 
-def atrophy(crops: Tensor, fluid: Tensor) -> Tensor:
+def atrophy(crops: Tensor, fluid: Tensor, *, worst: float = 0.8) -> Tensor:
     """Squeeze each cross-section of the hippocampus, and fill the gap with fluid."""
     count, shape = len(crops), tuple(crops.shape[2:])
     points = f.centred_points(shape)
@@ -41,7 +41,7 @@ def atrophy(crops: Tensor, fluid: Tensor) -> Tensor:
     offset = torch.rand(count, 1, 1, 1, 3) * f.constant(12, 0, -7) + f.constant(-4, 0, -1)
     anchor = axis.movedim(1, -1) * f.constant(1, 0, 1) + offset * f.chance(count, 0.5)
     profile = 1 + 0.25 * f.smooth_noise(count, (1, shape[1], 1), 25).movedim(1, -1)
-    severity = f.uniform(count, 0.05, 0.8) * profile
+    severity = f.uniform(count, 0.05, worst) * profile
     lateral = f.uniform(count, 0.2, 0.7)
     shares = torch.cat([lateral, f.uniform(count, 0, 0.15), 1 - lateral], dim=-1)
     source = anchor + (points - anchor) * (severity * shares).exp()

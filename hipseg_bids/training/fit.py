@@ -77,7 +77,9 @@ def _fit_segmenter(name: str, work_dir: Path) -> None:
 
     def next_loss(step: int) -> Tensor:
         shape = TIGHT_SHAPE if step <= recipe.tight_share * recipe.steps else VIEW_SHAPE
-        views = draw_views(banks, recipe.mix, recipe.views, shape, recipe.twin_share)
+        views = draw_views(
+            banks, recipe.mix, recipe.views, shape, recipe.twin_share, recipe.decline_share
+        )
         logits = run_network(network, torch.cat([view.image for view in views])).chunk(len(views))
         loss = torch.stack(list(map(losses.segmenting_loss, logits, views))).mean()
         return loss + losses.consistency_loss(list(logits), views) if len(views) > 1 else loss

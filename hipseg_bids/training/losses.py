@@ -12,7 +12,7 @@ from hipseg_bids.training.box_samples import View
 from hipseg_bids.training.head_samples import HeadBatch
 
 OUTPUT_WEIGHTS = (1.0, 0.5, 0.1, 1.0, 0.1)
-TWIN_WEIGHT = 1.5
+VOLUME_WEIGHT, TWIN_WEIGHT = 0.8, 1.5
 EVERYTHING = (0, 1, 2, 3, 4)
 
 
@@ -43,18 +43,21 @@ def segmenting_loss(logits: Tensor, view: View) -> Tensor:
 
 
 def consistency_loss(logits: list[Tensor], views: list[View]) -> Tensor:
-    """Penalise differences in the outline and volume of one hippocampus between two scans."""
+    """Penalise changes in outline and volume between two scans, other than the true ones."""
     one, other = views
     first = _overlap(logits[0], one, other).sigmoid()
     second = _overlap(logits[1], other, one).sigmoid()
     covered = _overlap(one.weights, one, other)
     size = ((first + second) * covered).sum(dim=f.SPACE, keepdim=True) / 2 + 100
-    difference = (first - second) * covered
+    true_change = _overlap(one.targets, one, other) - _overlap(other.targets, other, one)
+    difference = (first - second - true_change) * covered
     outline = (difference**2).sum(dim=f.SPACE, keepdim=True) / size
     volume = difference.sum(dim=f.SPACE, keepdim=True).abs() / size
     # A square would hardly notice the tenth of a millimetre by which a stroke moves an edge.
     moved = difference.abs().sum(dim=f.SPACE, keepdim=True) / size * one.twin
-    return ((outline + 0.4 * volume + TWIN_WEIGHT * moved) * one.usable * other.usable).mean()
+    return (
+        (outline + VOLUME_WEIGHT * volume + TWIN_WEIGHT * moved) * one.usable * other.usable
+    ).mean()
 
 
 def _overlap(volumes: Tensor, view: View, other: View) -> Tensor:

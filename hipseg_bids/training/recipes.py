@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Recipe:
     views: int = 1
     tight_share: float = 0.0  # of the steps, which come first and see less round the hippocampus
     twin_share: float = 0.0  # of the anatomies, whose second view is the first with a stroke
+    decline_share: float = 0.0  # of the others, which shrink a little before their second view
     calibrated: bool = False  # whether each output's bias is then set on the validation split
     teachers: tuple[str, ...] = ()
     start_from: str | None = None
@@ -46,7 +47,7 @@ RECIPES = {
         t2_share=0.28,
         random_share=0.2,
     ),
-    'hipnet': Recipe(
+    'hipnet_draft': Recipe(
         WIDTHS,
         steps=5600,
         seed=4,
@@ -60,3 +61,13 @@ RECIPES = {
         rate=3e-3,
     ),
 }
+RECIPES['hipnet'] = replace(
+    RECIPES['hipnet_draft'],
+    steps=750,
+    seed=6,
+    tight_share=0.0,
+    twin_share=0.35,
+    decline_share=0.6,
+    start_from='hipnet_draft',
+    rate=7e-4,
+)

@@ -50,6 +50,8 @@ def relabel(banks: dict[str, bank.Bank], teachers: Sequence[UNet]) -> None:
         soft = crops[:, : bank.COVERED.stop].float()
         soft[:, bank.IMAGE] = f.blur(soft[:, bank.IMAGE], IXI_BLUR_MM)
         _set_targets(crops, with_expert_detail(_opinion(teachers, soft), crops[:, bank.TARGETS]))
+        # The crops cut through the amygdala, so teachers are unsure of its edge.
+        bank.teach(crops, bank.AMYGDALA, crops[:, bank.TARGETS][:, [bank.AMYGDALA]], exact=False)
 
 
 def with_expert_detail(opinion: Tensor, traced: Tensor) -> Tensor:
