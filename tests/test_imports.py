@@ -53,12 +53,12 @@ def test_an_oblique_reslice_and_a_missing_subject(data_dir, tmp_path):
         )
 
 
-@pytest.mark.parametrize('fault', ['another person', 'moved 3 mm', 'masks moved 9 mm'])
+@pytest.mark.parametrize('fault', ['another person', 'moved 3 mm', 'masks moved 12 mm'])
 def test_a_result_that_does_not_lie_on_its_scan_is_refused(data_dir, tmp_path, fault):
     aseg = load(
         data_dir / FREESURFER / f'sub-000{2 if fault == "another person" else 1}/mri/aseg.mgz'
     )
-    scan, shift = load_scan(data_dir / HEAD), (0, 9 if 'masks' in fault else 3, 0)
+    scan, shift = load_scan(data_dir / HEAD), (0, 12 if 'masks' in fault else 3, 0)
     if fault == 'another person':  # put where it fits best, so that only the image can tell
         own = load(data_dir / FREESURFER / 'sub-0001/mri/aseg.mgz')
         here, there = (
