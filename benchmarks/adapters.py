@@ -13,8 +13,8 @@ from timeit import repeat
 
 from benchmarks import common
 from hipseg_bids.imaging.scans import load_scan
-from hipseg_bids.launch.config import read_config
 from hipseg_bids.segmenters import external, get_segmenter, module_names
+from hipseg_bids.segmenters.launch.config import read_config
 from hipseg_bids.segmenters.staging import stage
 from tests.tools import install
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import common
 from benchmarks.features import measure
-from hipseg_bids.stats.group_model import GroupModel
+from hipseg_bids.group.stats.group_model import GroupModel
 from tests.cohorts import write_cohort
 from tests.oracle import ask_r, lmer
 

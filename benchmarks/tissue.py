@@ -14,8 +14,8 @@ import pandas as pd
 
 from benchmarks import common
 from benchmarks.speed import copy_scan
+from hipseg_bids.group.stats.tissue_models import VOLUMES
 from hipseg_bids.labels import TISSUES
-from hipseg_bids.stats.tissue_models import VOLUMES
 
 FLAGS = [*common.HIPNET_ALONE, '--tissue']
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import common
-from hipseg_bids.analyses import tissues
+from hipseg_bids.group.analyses import tissues
+from hipseg_bids.group.stats.tissue_models import EFFECTS, MODELS, VOLUMES
 from hipseg_bids.reports.blocks import Table
-from hipseg_bids.stats.tissue_models import EFFECTS, MODELS, VOLUMES
 
 # By measure: the discovery set's four figures, then the validation set's.
 MEANS = {

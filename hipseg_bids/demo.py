@@ -13,11 +13,12 @@ import numpy as np
 from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
-from hipseg_bids.dataset.writing import write_image, write_json, write_text
+from hipseg_bids.files import write_json, write_text
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
 from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.templates import template_path
+from hipseg_bids.imaging.writing import write_image
 
 NAME = 'Simulated demo: posed, scaled and noisy copies of the ICBM 2009a template'
 SUBJECTS = ('sim01', 'sim02', 'sim03')

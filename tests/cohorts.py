@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from hipseg_bids.dataset.description import write_description
-from hipseg_bids.dataset.records import write_record, write_rescans
-from hipseg_bids.dataset.sources import Source
-from hipseg_bids.dataset.tables import TABLES
+from hipseg_bids.group.tables import TABLES
+from hipseg_bids.inputs.sources import Source
+from hipseg_bids.outputs.description import write_description
+from hipseg_bids.outputs.records import write_record, write_rescans
 
 GROUPS = {'CN': 0, 'MCI': -350, 'AD': -800}
 ORIGIN = {'Name': 'Simulated', 'Authors': [], 'GeneratedBy': ['Manual'], 'Description': ''}

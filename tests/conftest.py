@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from hipseg_bids.demo import simulate_brain, write_demo
 from hipseg_bids.imaging.scans import load_scan
-from hipseg_bids.launch.config import read_config
+from hipseg_bids.segmenters.launch.config import read_config
 from tests import tools
 from tests.helpers import run_app, save
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -5,12 +6,19 @@ import nibabel as nb
 import numpy as np
 import pandas as pd
 
+from tests.forking import run_forked
+
 HIPNET_ALONE = ('--segmenters', 'hipnet', '--no-reports')
 
 
-def run_app(*arguments, code=0, **options):
-    command = [sys.executable, '-m', 'hipseg_bids', *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+def run_app(*arguments, code=0, fresh=False, **options):
+    """Run the command in a process of its own; a ``fresh`` one also starts Python anew."""
+    words = list(map(str, arguments))
+    if fresh or set(options) - {'env'}:
+        command = [sys.executable, '-m', 'hipseg_bids', *words]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    else:
+        done = run_forked(words, dict(options.get('env', os.environ)))
     assert done.returncode == code, done.stderr
     assert 'Traceback' not in done.stderr
     return done

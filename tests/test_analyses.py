@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from hipseg_bids.analyses.evaluation import item_9
+from hipseg_bids.group.analyses.evaluation import item_9
 from tests.cohorts import write_cohort
 from tests.helpers import run_app, table
 from tests.oracle import ask_r, lmer

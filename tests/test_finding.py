@@ -6,9 +6,9 @@ from bids.layout import parse_file_entities
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hipseg_bids.dataset.finding import find_scans, select_sources
-from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError, UsageError
+from hipseg_bids.inputs.discovery import find_scans, select_sources
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.settings import Settings
 
 SCANS = [

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from hipseg_bids.errors import DataError, MissingInputError, UsageError
-from hipseg_bids.launch.config import ToolConfig, read_config
 from hipseg_bids.segmenters import check_configs, external, get_segmenter, module_names
+from hipseg_bids.segmenters.launch.config import ToolConfig, read_config
 from tests import tools
 from tests.helpers import run_app
 

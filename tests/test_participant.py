@@ -98,8 +98,8 @@ def test_a_run_reports_progress_and_touches_neither_input_nor_network(demo, tmp_
         change_times(demo),
         {'PYTHONPATH': str(guard.parent), 'HOME': str(tmp_path)},
     )
-    done = run_app(demo, tmp_path / 'out', 'participant', env=environment)
-    run_app(demo, tmp_path / 'out', 'group', env=environment)
+    done = run_app(demo, tmp_path / 'out', 'participant', env=environment, fresh=True)
+    run_app(demo, tmp_path / 'out', 'group', env=environment, fresh=True)
     assert change_times(demo) == before
     assert (tmp_path / 'guarded').exists()
     assert not (tmp_path / 'network').exists()

@@ -1,8 +1,8 @@
 import pytest
 
-from hipseg_bids.dataset.exclusions import read_exclusions
-from hipseg_bids.dataset.participants import read_participants
 from hipseg_bids.errors import DataError
+from hipseg_bids.inputs.exclusions import read_exclusions
+from hipseg_bids.inputs.participants import read_participants
 
 VISITS = {'a': ('sub-01', None), 'b': ('sub-02', None), 'c': ('sub-x3', None)}
 CLEAN = (

@@ -74,7 +74,7 @@ def test_a_scan_whose_worker_dies_keeps_its_rows(one_scan, tmp_path, monkeypatch
     def die(*_):
         os.kill(os.getpid(), signal.SIGKILL)
 
-    monkeypatch.setattr('hipseg_bids.interfaces.segmenting.load_scan', die)
+    monkeypatch.setattr('hipseg_bids.workflows.interfaces.segmenting.load_scan', die)
     monkeypatch.setattr(os, 'environ', dict(os.environ))
     assert main([str(one_scan), str(tmp_path / 'out'), 'participant', *HIPNET_ALONE]) == 1
     run_app(one_scan, tmp_path / 'out', 'group')

@@ -7,12 +7,12 @@ import pytest
 from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
-from hipseg_bids.dataset.label_tables import read_label_table
-from hipseg_bids.dataset.reference_files import find_references
-from hipseg_bids.dataset.reference_masks import load_reference
-from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.inputs.label_tables import read_label_table
+from hipseg_bids.inputs.reference_files import find_references
+from hipseg_bids.inputs.reference_masks import load_reference
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.segmenters import get_segmenter
 from tests.helpers import dice, save
 

@@ -9,14 +9,14 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from benchmarks.retest import FAULTS, moved_copy
-from hipseg_bids.dataset.companions import first_of_repeats
-from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import UndefinedError
+from hipseg_bids.group.stats.reliability import bland_altman, intraclass, repeated
 from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.rigid import register_heads
-from hipseg_bids.stats.reliability import bland_altman, intraclass, repeated
+from hipseg_bids.inputs.companions import first_of_repeats
+from hipseg_bids.inputs.sources import Source
 from tests.cohorts import write_cohort
 from tests.helpers import HIPNET_ALONE, dice, run_app, run_both, save, table, voxels
 from tests.oracle import ask_r

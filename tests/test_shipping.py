@@ -46,8 +46,8 @@ def test_inside_the_image_the_list_says_why_tools_cannot_run():
 def test_both_levels_write_the_files_that_the_image_is_checked_for(demo, tmp_path):
     homeless = {'HOME': '/nonexistent', 'PYTHONPATH': os.environ.get('PYTHONPATH', '')}
     flags = ['--participant-label', 'sim01', '--tissue']
-    run_app(demo, tmp_path, 'participant', *flags, env=homeless)
-    run_app(demo, tmp_path, 'group', env=homeless)
+    run_app(demo, tmp_path, 'participant', *flags, env=homeless, fresh=True)
+    run_app(demo, tmp_path, 'group', env=homeless, fresh=True)
     files = [str(path.relative_to(tmp_path)) for path in tmp_path.rglob('*') if path.is_file()]
     written = sorted(name for name in files if not name.startswith(('.', 'logs')))
     assert written == (ROOT / '.circleci/expected-files.txt').read_text().split()

@@ -7,11 +7,11 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
 from hipseg_bids.errors import UndefinedError
-from hipseg_bids.stats.agreement import concordance, concordance_class, icc_consistency
-from hipseg_bids.stats.comparisons import correlation, hedges_g, holm, mean_test, worse_ranks
-from hipseg_bids.stats.group_model import GroupModel, regressions
-from hipseg_bids.stats.sampling import matched_sample
-from hipseg_bids.stats.scaling import classical_scaling
+from hipseg_bids.group.stats.agreement import concordance, concordance_class, icc_consistency
+from hipseg_bids.group.stats.comparisons import correlation, hedges_g, holm, mean_test, worse_ranks
+from hipseg_bids.group.stats.group_model import GroupModel, regressions
+from hipseg_bids.group.stats.sampling import matched_sample
+from hipseg_bids.group.stats.scaling import classical_scaling
 from tests.oracle import ask_r, lmer
 
 COVARIATES = ['age', 'sex', 'icv']

@@ -11,10 +11,10 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from hipseg_bids.errors import DataError
+from hipseg_bids.extras.tissue.atlases import read_arteries, read_nuclei
+from hipseg_bids.extras.tissue.channels import aligned_t2w, as_channels, read_working
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.locating import locate
-from hipseg_bids.tissue.atlases import read_arteries, read_nuclei
-from hipseg_bids.tissue.channels import aligned_t2w, as_channels, read_working
 from tests.helpers import HIPNET_ALONE, dice, run_app, run_both, save, table, voxels
 from tests.test_participant import assert_valid_bids
 

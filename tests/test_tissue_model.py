@@ -8,9 +8,9 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 from scipy.stats.mstats import hdquantiles
 
+from hipseg_bids.extras.tissue.summaries import as_bytes, harrell_davis
+from hipseg_bids.extras.tissue.unified import Channels, UnifiedModel
 from hipseg_bids.imaging.priors import CSF, GM, PRIOR_GRID, WM, load_priors
-from hipseg_bids.tissue.summaries import as_bytes, harrell_davis
-from hipseg_bids.tissue.unified import Channels, UnifiedModel
 from tests.helpers import dice
 
 T1W, T2W = (0.65, 1.0, 0.25, 0.1, 0.8, 0.03), (0.6, 0.4, 1.2, 0.1, 0.3, 0.03)

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from benchmarks import tissue_study
-from hipseg_bids.stats import clustering, robust
-from hipseg_bids.stats.tissue_models import FACTORS
+from hipseg_bids.group.stats import clustering, robust
+from hipseg_bids.group.stats.tissue_models import FACTORS
 from tests.cohorts import write_cohort
 from tests.helpers import run_app, table
 from tests.oracle import ask_r

@@ -22,10 +22,10 @@ from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.patches import Patch, most_probable
 from hipseg_bids.imaging.rigid import resampled
-from hipseg_bids.launch.config import ToolConfig
-from hipseg_bids.launch.launcher import Launcher, Mount
 from hipseg_bids.measures.metrics import Shape, distance
 from hipseg_bids.segmenters import get_segmenter
+from hipseg_bids.segmenters.launch.config import ToolConfig
+from hipseg_bids.segmenters.launch.launcher import Launcher, Mount
 from hipseg_bids.segmenters.staging import stage
 from tests.helpers import HIPNET_ALONE, change_times, dice, run_app, run_both, save, table, voxels
 from tests.test_launch import own_tool

@@ -2,7 +2,9 @@ import nibabel as nb
 import numpy as np
 import pytest
 
-from hipseg_bids.dataset.writing import image_like, whole_file, write_image, write_tsv
+from hipseg_bids.files import whole_file
+from hipseg_bids.imaging.writing import image_like, write_image
+from hipseg_bids.outputs.tsv import write_tsv
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):

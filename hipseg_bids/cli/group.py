@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import logging
 
-from hipseg_bids.analyses.cohort import Cohort
-from hipseg_bids.analyses.running import run_analyses
-from hipseg_bids.dataset.description import check_output_dir
-from hipseg_bids.dataset.exclusions import read_exclusions
-from hipseg_bids.dataset.records import read_record, record_paths, scan_of
-from hipseg_bids.dataset.tables import ANALYSIS_TABLES, remove_tables, write_table
-from hipseg_bids.derivatives.error_maps import summarise_error_maps, write_mean_error_maps
-from hipseg_bids.derivatives.group import gather
 from hipseg_bids.errors import MissingInputError
+from hipseg_bids.group.analyses.error_maps import summarise_error_maps, write_mean_error_maps
+from hipseg_bids.group.cohort import Cohort
+from hipseg_bids.group.gathering import gather
+from hipseg_bids.group.sections import run_analyses
+from hipseg_bids.group.tables import ANALYSIS_TABLES, remove_tables, write_table
+from hipseg_bids.inputs.exclusions import read_exclusions
+from hipseg_bids.outputs.description import check_output_dir
+from hipseg_bids.outputs.records import read_record, record_paths, scan_of
 from hipseg_bids.reports.group import remove_group_page, write_group_page
 from hipseg_bids.settings import Settings
 

@@ -6,8 +6,8 @@ import textwrap
 from pathlib import Path
 
 from hipseg_bids.errors import HipsegError
-from hipseg_bids.launch.config import read_config
 from hipseg_bids.segmenters import check_configs, get_segmenter, segmenter_names
+from hipseg_bids.segmenters.launch.config import read_config
 
 
 def list_segmenters(config_file: Path | None) -> int:

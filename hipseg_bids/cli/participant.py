@@ -8,14 +8,14 @@ import time
 from dataclasses import asdict
 
 from hipseg_bids.cli.progress import Progress
-from hipseg_bids.dataset.description import check_output_dir, write_description
-from hipseg_bids.dataset.finding import find_scans, select_sources
-from hipseg_bids.dataset.writing import write_json
+from hipseg_bids.files import write_json
 from hipseg_bids.imaging.templates import template_path
+from hipseg_bids.inputs.discovery import find_scans, select_sources
+from hipseg_bids.outputs.description import check_output_dir, write_description
 from hipseg_bids.settings import Settings
 from hipseg_bids.versions import environment
+from hipseg_bids.workflows.execution import read_plugin_file, run_scans
 from hipseg_bids.workflows.plan import Plan, make_plan
-from hipseg_bids.workflows.running import read_plugin_file, run_scans
 
 LOGGER = logging.getLogger(__name__)
 

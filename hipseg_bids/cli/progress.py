@@ -6,10 +6,10 @@ import logging
 import time
 from collections import Counter
 
-from hipseg_bids.dataset.records import failures, read_record, record_path
-from hipseg_bids.dataset.sources import Source
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import CONSENSUS, OK
 from hipseg_bids.measures.quality import FLAGS, PASS
+from hipseg_bids.outputs.records import failures, read_record, record_path
 from hipseg_bids.settings import Settings
 
 LOGGER = logging.getLogger(__name__)

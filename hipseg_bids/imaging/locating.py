@@ -49,6 +49,7 @@ class Location:
     cranium_mm3: float
     stripped: bool
     whole_cranium: bool
+    cranium: Volume  # the probability of lying inside the skull, on a coarse grid
     noisy_air: bool = False
 
     @property
@@ -64,6 +65,7 @@ class Location:
 class _Look:
     image: np.ndarray
     cranium: np.ndarray
+    affine: np.ndarray  # of the cranium's grid
     std2anat_xfm: np.ndarray
     residual_mm: float
 
@@ -93,6 +95,7 @@ def locate(scan: Volume, threads: int = 1) -> Location:
         cranium_mm3=float(look.cranium.sum()) * grids.OUTPUT_GRID.voxel_mm3,
         stripped=_scalp_share(look) < STRIPPED_SCALP_SHARE,
         whole_cranium=bool(scan.grid.contains(extremes).all()),
+        cranium=Volume(look.cranium, look.affine),
         noisy_air=_air_noise(scan, look) > NOISY_AIR_SHARE,
     )
 
@@ -149,7 +152,9 @@ def _look(head: Volume, pose: np.ndarray, threads: int) -> _Look:
     if np.linalg.det(anat2std) < 0.1:
         raise DataError('the image could not be aligned to the template')
     residual = np.linalg.norm(apply_affine(anat2std, anat) - std, axis=1).mean()
-    return _Look(image, cranium, np.linalg.inv(anat2std), float(residual))
+    return _Look(
+        image, cranium, pose @ grids.OUTPUT_GRID.affine, np.linalg.inv(anat2std), float(residual)
+    )
 
 
 def _check_fit(look: _Look) -> None:

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from hipseg_bids.extras.tissue.request import TissueResult
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import MANUAL
@@ -15,7 +16,6 @@ from hipseg_bids.measures.lesions import lesion_row
 from hipseg_bids.measures.rescans import Registration
 from hipseg_bids.measures.results import Result
 from hipseg_bids.measures.rows import Row, metric_rows, rater_rows, volume_rows
-from hipseg_bids.tissue.results import TissueResult
 
 
 @dataclass(frozen=True)

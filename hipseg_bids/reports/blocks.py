@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
+
+Row = dict[str, Any]  # one row of a data frame that an analysis is building
 
 
 @dataclass(frozen=True)

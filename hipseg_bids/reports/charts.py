@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from hipseg_bids.labels import SIDE_NAMES
 from hipseg_bids.measures.error_summary import ErrorSummary
 from hipseg_bids.reports.palette import series_colour
+from hipseg_bids.reports.panels import WIDTH
 
-WIDTH = 9.0
 ERROR_COLOURS = {'false positive': (1.0, 0.25, 0.15), 'false negative': (0.1, 0.55, 1.0)}
 MAX_SERIES, MANY_DOTS = 10, 300
 

@@ -15,8 +15,9 @@ import matplotlib as mpl
 import pandas as pd
 from markupsafe import Markup
 
-from hipseg_bids.dataset.writing import UNDEFINED, whole_file, write_text
+from hipseg_bids.files import whole_file, write_text
 from hipseg_bids.measures.quality import FLAGS, PASS
+from hipseg_bids.outputs.tsv import UNDEFINED
 from hipseg_bids.reports.blocks import Block, Chart, Overlay, Section, Table
 from hipseg_bids.reports.pages import write_page
 

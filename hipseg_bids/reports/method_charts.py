@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hipseg_bids.group.stats.scaling import Map
 from hipseg_bids.labels import HEMIS, MANUAL, SIDE_NAMES
-from hipseg_bids.reports.charts import WIDTH, dots, legend
+from hipseg_bids.reports.charts import dots, legend
 from hipseg_bids.reports.palette import colour, series_colour
-from hipseg_bids.stats.scaling import Map
-
-PANELS_ACROSS = 4
+from hipseg_bids.reports.panels import WIDTH, panel_grid
 
 
 def concordance(table: pd.DataFrame) -> Figure:
@@ -80,7 +76,7 @@ def scaling(maps: dict[str, Map]) -> Figure:
 
 
 def against_manual(volumes: pd.DataFrame) -> Figure:
-    figure, panels = _panels(list(volumes.drop(columns=MANUAL)))
+    figure, panels = panel_grid(volumes.drop(columns=MANUAL), 2.1, sharex=True, sharey=True)
     for method, axes in panels.items():
         axes.axline((volumes[MANUAL].mean(),) * 2, slope=1, color='#bbb', linewidth=0.8)
         for index, hemi in enumerate(HEMIS):
@@ -92,7 +88,7 @@ def against_manual(volumes: pd.DataFrame) -> Figure:
 
 
 def lesions(table: pd.DataFrame) -> Figure:
-    figure, panels = _panels(list(table['method'].unique()))
+    figure, panels = panel_grid(table['method'], 2.1, sharex=True, sharey=True)
     for method, axes in panels.items():
         own = table[table['method'] == method]
         for index, (relation, rows) in enumerate(own.groupby('relation')):
@@ -101,15 +97,3 @@ def lesions(table: pd.DataFrame) -> Figure:
     figure.supylabel('Dice', fontsize=9)
     legend(figure)
     return figure
-
-
-def _panels(names: list[str]) -> tuple[Figure, dict[str, Axes]]:
-    rows, columns = math.ceil(len(names) / PANELS_ACROSS), min(len(names), PANELS_ACROSS)
-    figure = Figure(figsize=(WIDTH, 0.7 + 2.1 * rows), layout='constrained')
-    grid = list(figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).flat)
-    for axes in grid[len(names) :]:
-        axes.remove()
-    for name, axes in zip(names, grid, strict=False):
-        axes.set_title(name)
-        axes.tick_params(labelbottom=True)
-    return figure, dict(zip(names, grid, strict=False))

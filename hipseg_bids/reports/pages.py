@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 
 from hipseg_bids import __version__
-from hipseg_bids.dataset.writing import UNDEFINED, write_text
+from hipseg_bids.files import write_text
 from hipseg_bids.labels import OK, SIDE_NAMES
+from hipseg_bids.outputs.tsv import UNDEFINED
 from hipseg_bids.reports.palette import colour
 
 

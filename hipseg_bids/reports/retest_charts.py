@@ -6,32 +6,25 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hipseg_bids.group.stats import reliability
 from hipseg_bids.labels import HEMIS, SIDE_NAMES
-from hipseg_bids.reports.charts import WIDTH, dots, legend
+from hipseg_bids.reports.charts import dots, legend
 from hipseg_bids.reports.palette import series_colour
-from hipseg_bids.stats import reliability
-
-COLUMNS = 3
+from hipseg_bids.reports.panels import WIDTH, panel_grid
 
 
 def bland_altman(volumes: dict[tuple[str, str], np.ndarray]) -> Figure:
     """Draw a panel for each method, from people by occasions for each method and side."""
     volumes = {key: values for key, values in volumes.items() if len(values)}
-    methods = list(dict.fromkeys(method for method, _ in volumes))
-    rows = -(-len(methods) // COLUMNS)
-    figure = Figure(figsize=(WIDTH, 2.3 * rows + 0.7), layout='constrained')
-    grid = figure.subplots(rows, min(len(methods), COLUMNS), squeeze=False, sharey=True).ravel()
-    for axes in grid[len(methods) :]:
-        axes.remove()
+    figure, panels = panel_grid((method for method, _ in volumes), 2.3, 3, sharey=True)
     for (method, hemi), values in volumes.items():
-        axes, shade = grid[methods.index(method)], series_colour(HEMIS.index(hemi))
+        axes, shade = panels[method], series_colour(HEMIS.index(hemi))
         means, differences = reliability.pairs_of(values)
         dots(axes, means.ravel(), differences.ravel(), shade, SIDE_NAMES[hemi])
         found = reliability.bland_altman(values)
         for name, style in ('bias', '-'), ('limit_low', ':'), ('limit_high', ':'):
             if (percent := found.get(f'{name}_percent')) is not None:
                 axes.axhline(percent * found['mean_mm3'] / 100, color=shade, ls=style, lw=0.9)
-        axes.set_title(method)
     figure.supxlabel('mean of the two scans (mm³)', fontsize=9)
     figure.supylabel('later minus earlier (mm³)', fontsize=9)
     legend(figure)

@@ -7,8 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from hipseg_bids.dataset.records import Record, failures
 from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL
+from hipseg_bids.outputs.records import Record, failures
 from hipseg_bids.reports.pages import write_page
 
 

@@ -8,24 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from hipseg_bids.reports.charts import WIDTH, dots, legend
+from hipseg_bids.group.stats.tissue_models import EFFECTS, MODEL, MODELS
+from hipseg_bids.reports.charts import dots, legend
 from hipseg_bids.reports.palette import series_colour
-from hipseg_bids.stats.tissue_models import EFFECTS, MODEL, MODELS
+from hipseg_bids.reports.panels import panel_grid
 
-COLUMNS, MAX_PANELS = 4, 48
-
-
-def _panels(
-    titles: list, height: float, columns: int = COLUMNS, **shared: bool
-) -> tuple[Figure, dict]:
-    rows = -(-len(titles) // columns)
-    figure = Figure(figsize=(WIDTH, height * rows + 0.6), layout='constrained')
-    grid = figure.subplots(rows, min(len(titles), columns), squeeze=False, **shared).ravel()  # type: ignore[call-overload]
-    for axes in grid[len(titles) :]:
-        axes.remove()
-    for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(title if isinstance(title, str) else ', '.join(title), fontsize=8)
-    return figure, dict(zip(titles, grid, strict=False))
+MAX_PANELS = 48
 
 
 def _places(table: pd.DataFrame, sets: list[str]) -> np.ndarray:
@@ -34,7 +22,7 @@ def _places(table: pd.DataFrame, sets: list[str]) -> np.ndarray:
 
 
 def volumes(table: pd.DataFrame, means: pd.DataFrame) -> Figure:
-    figure, panels = _panels(list(means['measure'].unique()), 2.8)
+    figure, panels = panel_grid(list(means['measure'].unique()), 2.8)
     sets, random = sorted(table['dataset'].unique()), np.random.default_rng(0)
     for measure, axes in panels.items():
         for index, (name, rows) in enumerate(table.groupby('dataset')):
@@ -51,7 +39,7 @@ def volumes(table: pd.DataFrame, means: pd.DataFrame) -> Figure:
 
 
 def effects(table: pd.DataFrame) -> Figure:
-    figure, panels = _panels(list(table['measure'].unique()), 2.6, sharey=True)
+    figure, panels = panel_grid(list(table['measure'].unique()), 2.6, sharey=True)
     sets, names = sorted(table['dataset'].unique()), list(EFFECTS)
     for (measure, name), rows in table.groupby(['measure', 'dataset']):
         axes, shade = panels[measure], series_colour(sets.index(name))
@@ -73,7 +61,7 @@ def _curve(axes: Axes, rows: pd.DataFrame, columns: list[str], index: int, label
 
 
 def shifts(table: pd.DataFrame) -> Figure:
-    figure, panels = _panels(list(table['tissue'].unique()), 2.6)
+    figure, panels = panel_grid(list(table['tissue'].unique()), 2.6)
     for index, ((name, gaussians), own) in enumerate(table.groupby(['dataset', 'gaussians'])):
         for tissue, rows in own.groupby('tissue'):
             columns = ['decile', 'hdi_low', 'hdi_high']
@@ -85,7 +73,7 @@ def shifts(table: pd.DataFrame) -> Figure:
 
 
 def nuclei(table: pd.DataFrame) -> Figure:
-    figure, panels = _panels(list(table['nucleus'].unique())[:MAX_PANELS], 1.35, sharex=True)
+    figure, panels = panel_grid(list(table['nucleus'].unique())[:MAX_PANELS], 1.35, sharex=True)
     for (nucleus, *model), rows in table.groupby(['nucleus', *MODEL]):
         if nucleus in panels:
             label, index = f'{model[0]}, {model[1]} G', MODELS.index(tuple(model))  # type: ignore[arg-type]
@@ -103,7 +91,7 @@ def clusters(table: pd.DataFrame) -> Figure:
         table['dataset'] + ' in the clusters of ' + table['fitted_on'] + ', '
         + table['gaussians'].astype(str) + ' G'
     )  # fmt: skip
-    figure, panels = _panels(list(titles.unique()), 2.6, 3)
+    figure, panels = panel_grid(list(titles.unique()), 2.6, 3)
     for (title, cluster), rows in table.groupby([titles, 'cluster']):
         dots(
             panels[title], rows['change_gm_ml'], rows['change_csf_ml'], series_colour(cluster - 1)

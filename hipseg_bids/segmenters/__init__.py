@@ -9,9 +9,9 @@ from types import ModuleType
 
 from hipseg_bids.errors import UsageError
 from hipseg_bids.labels import CONSENSUS, MANUAL
-from hipseg_bids.launch.config import ToolConfig
 from hipseg_bids.segmenters import builtin, external
 from hipseg_bids.segmenters.base import Segmenter
+from hipseg_bids.segmenters.launch.config import ToolConfig
 
 ENTRY_POINTS = 'hipseg_bids.segmenters'
 Configs = Mapping[str, ToolConfig]

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hipseg_bids.dataset.label_tables import LabelValues
-from hipseg_bids.dataset.reference_masks import whole_numbers
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging import placing
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable
 from hipseg_bids.imaging.reading import read_labels
 from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.inputs.label_tables import LabelValues
+from hipseg_bids.inputs.reference_masks import whole_numbers
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, SIDE_NAMES, Region
 from hipseg_bids.measures.results import Segmentation
 

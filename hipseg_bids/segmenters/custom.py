@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hipseg_bids.dataset.label_tables import LabelValues, side_named, structure_named
 from hipseg_bids.errors import UsageError
 from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.inputs.label_tables import LabelValues, side_named, structure_named
 from hipseg_bids.labels import HIPPOCAMPUS, STRUCTURES
-from hipseg_bids.launch.config import ToolConfig
-from hipseg_bids.launch.jobs import Command
-from hipseg_bids.launch.launcher import Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.conversion import from_labels
+from hipseg_bids.segmenters.launch.config import ToolConfig
+from hipseg_bids.segmenters.launch.jobs import Command
+from hipseg_bids.segmenters.launch.launcher import Program
 from hipseg_bids.segmenters.tool import Job, Tool
 from hipseg_bids.versions import digest
 

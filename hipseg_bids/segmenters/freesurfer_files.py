@@ -12,10 +12,10 @@ import numpy as np
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.launch.config import ToolConfig
-from hipseg_bids.launch.launcher import Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.conversion import FREESURFER_VALUES, from_labels, number, volumes_in
+from hipseg_bids.segmenters.launch.config import ToolConfig
+from hipseg_bids.segmenters.launch.launcher import Program
 from hipseg_bids.segmenters.tool import Job
 
 LONG = '.long.'

@@ -10,11 +10,11 @@ from contextlib import suppress
 from copy import copy
 from pathlib import Path
 
-from hipseg_bids.dataset.label_tables import read_label_table
-from hipseg_bids.dataset.matching import Matcher, space_of
-from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.inputs.label_tables import read_label_table
+from hipseg_bids.inputs.matching import Matcher, space_of
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import HIPPOCAMPUS, STRUCTURES
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import external, get_segmenter, module_names

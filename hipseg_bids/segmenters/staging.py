@@ -8,9 +8,9 @@ import nibabel as nb
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec
 
-from hipseg_bids.dataset.writing import write_gzipped
 from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
 from hipseg_bids.imaging.reading import read_scan
+from hipseg_bids.imaging.writing import write_gzipped
 
 LIA = from_matvec(np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]]))
 

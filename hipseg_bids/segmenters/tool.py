@@ -13,12 +13,17 @@ from pathlib import Path
 
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.launch.config import ToolConfig
-from hipseg_bids.launch.finding import find_launcher
-from hipseg_bids.launch.jobs import Command, private_folder, run_commands, thread_variables
-from hipseg_bids.launch.launcher import Launcher, Mount, Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.base import Segmenter
+from hipseg_bids.segmenters.launch.config import ToolConfig
+from hipseg_bids.segmenters.launch.installations import find_launcher
+from hipseg_bids.segmenters.launch.jobs import (
+    Command,
+    private_folder,
+    run_commands,
+    thread_variables,
+)
+from hipseg_bids.segmenters.launch.launcher import Launcher, Mount, Program
 from hipseg_bids.segmenters.staging import stage
 
 

@@ -10,6 +10,9 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 from scipy.special import expit
 
+from hipseg_bids.extras.tissue.channels import as_channels
+from hipseg_bids.extras.tissue.deformation import Placing, normalised
+from hipseg_bids.extras.tissue.unified import UnifiedModel
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.locator_grids import COARSE_MM
 from hipseg_bids.imaging.priors import (
@@ -24,9 +27,6 @@ from hipseg_bids.imaging.priors import (
     Priors,
 )
 from hipseg_bids.imaging.templates import template_path
-from hipseg_bids.tissue.channels import as_channels
-from hipseg_bids.tissue.placing import Placing, normalised
-from hipseg_bids.tissue.unified import UnifiedModel
 from hipseg_bids.training import sources
 from hipseg_bids.training.prepare import align_to_template
 from hipseg_bids.training.sources import Tissue

@@ -9,9 +9,9 @@ from pathlib import Path
 from nipype.pipeline import engine as pe
 from niworkflows.engine.workflows import LiterateWorkflow
 
-from hipseg_bids.dataset.sources import Source
-from hipseg_bids.interfaces.results import PublishSubject
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.settings import Settings
+from hipseg_bids.workflows.interfaces.publishing import PublishSubject
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.scan import init_scan_wf, workflow_name
 from hipseg_bids.workflows.tools import add_tool_runs

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hipseg_bids.dataset.companions import first_of_repeats
-from hipseg_bids.dataset.lesion_files import find_lesions
-from hipseg_bids.dataset.reference_files import Reference, find_references
-from hipseg_bids.dataset.sources import Source
 from hipseg_bids.errors import MissingInputError, UsageError
-from hipseg_bids.launch.config import ToolConfig, read_config
+from hipseg_bids.extras.tissue.request import TissueRequest
+from hipseg_bids.inputs.companions import first_of_repeats
+from hipseg_bids.inputs.lesion_files import find_lesions
+from hipseg_bids.inputs.reference_files import Reference, find_references
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.measures.evidence import NETWORKS
 from hipseg_bids.measures.lineage import unscored_methods
 from hipseg_bids.segmenters import Configs, check_configs, check_name, get_segmenter
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.imported import Imported
+from hipseg_bids.segmenters.launch.config import ToolConfig, read_config
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.settings import Settings
-from hipseg_bids.tissue.results import TissueRequest
 
 MAX_THREADS = 8
 
@@ -64,7 +64,7 @@ def make_plan(settings: Settings, sources: Sequence[Source], scans: Sequence[Sou
 
 
 def _tissue_request(settings: Settings, configs: Configs) -> TissueRequest:
-    from hipseg_bids.tissue import atlases, spm12  # only --tissue pays for these
+    from hipseg_bids.extras.tissue import atlases, spm12  # only --tissue pays for these
 
     arteries, nuclei = settings.artery_atlas, settings.nuclei_atlas
     if arteries:

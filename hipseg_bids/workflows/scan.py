@@ -11,25 +11,25 @@ from typing import Any
 from nipype.pipeline import engine as pe
 from niworkflows.engine.workflows import LiterateWorkflow
 
-from hipseg_bids.dataset.companions import t2ws_beside
-from hipseg_bids.dataset.records import Record, previous_record
-from hipseg_bids.dataset.sources import Source
-from hipseg_bids.dataset.writing import sidecar_of
-from hipseg_bids.derivatives.masks import earlier_results
-from hipseg_bids.derivatives.publishing import Publication
-from hipseg_bids.interfaces.base import Node
-from hipseg_bids.interfaces.results import Assess, Publish
-from hipseg_bids.interfaces.segmenting import LoadLesion, LoadReference, Locate, Segment
-from hipseg_bids.interfaces.whole_head import RegisterRepeat, SegmentTissues
+from hipseg_bids.files import sidecar_of
+from hipseg_bids.inputs.companions import t2ws_beside
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.lineage import unscored_methods
 from hipseg_bids.measures.rescans import Repeat
+from hipseg_bids.outputs.masks import earlier_results
+from hipseg_bids.outputs.records import Record, previous_record
 from hipseg_bids.segmenters.base import DESCRIPTION_KEYS, Segmenter
 from hipseg_bids.segmenters.imported import Imported
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.versions import stamp
 from hipseg_bids.workflows.boilerplate import Extras, describe
+from hipseg_bids.workflows.interfaces.base import Node
+from hipseg_bids.workflows.interfaces.publishing import Assess, Publish
+from hipseg_bids.workflows.interfaces.segmenting import LoadLesion, LoadReference, Locate, Segment
+from hipseg_bids.workflows.interfaces.whole_head import RegisterRepeat, SegmentTissues
 from hipseg_bids.workflows.plan import Plan
+from hipseg_bids.workflows.publishing import Publication
 from hipseg_bids.workflows.tools import plain_name
 
 READING_MEM_GB, TISSUE_MEM_GB = 0.5, 1.0

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.launch.jobs import Command
-from hipseg_bids.launch.launcher import Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import freesurfer_files
+from hipseg_bids.segmenters.launch.jobs import Command
+from hipseg_bids.segmenters.launch.launcher import Program
 from hipseg_bids.segmenters.tool import Job, Tool
 
 

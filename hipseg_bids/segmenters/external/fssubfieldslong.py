@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from hipseg_bids.launch.jobs import Command
 from hipseg_bids.segmenters import freesurfer_files
 from hipseg_bids.segmenters.external.fssubfields import FsSubfields
+from hipseg_bids.segmenters.launch.jobs import Command
 from hipseg_bids.segmenters.tool import Job
 
 BASE = 'base'

@@ -7,13 +7,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from hipseg_bids.dataset.writing import write_json
+from hipseg_bids.files import write_json
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS
-from hipseg_bids.launch.jobs import Command
-from hipseg_bids.launch.launcher import Mount, Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import conversion
+from hipseg_bids.segmenters.launch.jobs import Command
+from hipseg_bids.segmenters.launch.launcher import Mount, Program
 from hipseg_bids.segmenters.tool import Job, Tool
 
 SUBFIELDS = {1: 'Sub', 2: 'CA1', 3: 'CA2', 4: 'CA3', 5: 'CA4', 6: 'DG', 7: 'SRLM', 8: 'Cyst'}

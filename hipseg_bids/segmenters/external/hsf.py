@@ -8,10 +8,10 @@ from pathlib import Path
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HIPPOCAMPUS, SIDE_NAMES
-from hipseg_bids.launch.jobs import Command
-from hipseg_bids.launch.launcher import Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import conversion
+from hipseg_bids.segmenters.launch.jobs import Command
+from hipseg_bids.segmenters.launch.launcher import Program
 from hipseg_bids.segmenters.tool import Job, Tool
 
 SUBFIELDS = {1: 'DG', 2: 'CA1', 3: 'CA2', 4: 'CA3', 5: 'Sub'}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from hipseg_bids.dataset.label_tables import LabelValues
 from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.inputs.label_tables import LabelValues
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
-from hipseg_bids.launch.jobs import Command
-from hipseg_bids.launch.launcher import Program
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import conversion
+from hipseg_bids.segmenters.launch.jobs import Command
+from hipseg_bids.segmenters.launch.launcher import Program
 from hipseg_bids.segmenters.tool import Job, Tool
 
 VALUES: LabelValues = {

@@ -1,1 +1,0 @@
-"""Finding inputs, and naming, writing and reading derivatives."""

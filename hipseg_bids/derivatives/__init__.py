@@ -1,1 +1,0 @@
-"""Turning assessments into the files of the output folder, and back."""

@@ -1,0 +1,146 @@
+"""Every tissue model that was asked for, on one scan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hipseg_bids.errors import DataError
+from hipseg_bids.extras.tissue import summaries
+from hipseg_bids.extras.tissue.atlases import read_arteries, read_nuclei
+from hipseg_bids.extras.tissue.channels import aligned_t2w, as_channels, coverage, read_working
+from hipseg_bids.extras.tissue.request import TABLES, TissueRequest, TissueResult
+from hipseg_bids.extras.tissue.unified import UnifiedModel
+from hipseg_bids.imaging.grids import Volume, rigid_part
+from hipseg_bids.imaging.locating import Location
+from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
+from hipseg_bids.imaging.patches import bounding_window
+from hipseg_bids.imaging.priors import PRIOR_GRID, load_priors, template_shifts
+from hipseg_bids.imaging.scans import Scan, Unreadable
+from hipseg_bids.labels import OK, TISSUES
+from hipseg_bids.measures.rows import Row
+
+INPUTS = {1: 'T1w', 2: 'T1wT2w'}
+MIN_COVERAGE, MAX_SLICE_MM = 0.97, 1.6
+# Of the locating network's cranium; beyond these a fit has gone astray.
+BRAIN_SHARES, TOTAL_SHARES, WHITE_SHARES = (0.45, 1.1), (0.8, 1.25), (0.12, 0.55)
+
+
+@dataclass(frozen=True)
+class _Region:
+    """The voxels that every model is summarised in, and their places in the template."""
+
+    mask: np.ndarray
+    positions: np.ndarray | None
+
+
+def segment_tissues(scan: Scan | Unreadable, request: TissueRequest) -> TissueResult:
+    """Give a result whatever happens."""
+    result = TissueResult(request.engine, request.version, all_models=request.all_models)
+    result.tables = {name: [] for name in TABLES}
+    try:
+        if isinstance(scan, Unreadable) or scan.location is None:
+            raise DataError(scan.problem)
+        _run_models(scan, scan.location, request, result)
+    except DataError as error:
+        result.maps, result.failed = {}, True
+        row = {'engine': request.engine, 'default': 1, 'status': str(error)}
+        result.tables = {name: [] for name in TABLES} | {'tissue': [row]}
+    return result
+
+
+def _run_models(
+    scan: Scan, location: Location, request: TissueRequest, result: TissueResult
+) -> None:
+    if coverage(scan.grid, location) < MIN_COVERAGE:
+        raise DataError('the scan covers only part of the brain')
+    if location.noisy_air:
+        raise DataError('the air is as bright as tissue, as in an MP2RAGE; denoise the image')
+    whole = read_working(scan.path)
+    images, notes = [whole], list(_notes(scan, location))
+    for path in request.t2ws:
+        try:
+            images.append(aligned_t2w(path, whole, location))
+        except DataError as error:
+            notes.append(f'{path.name} was not used: {error}.')
+        else:
+            result.t2w = path.name
+            break
+    notes += ['There is no T2w, so the T1w was used alone.'] * (not request.t2ws)
+    window = whole.grid.window_around(PRIOR_GRID.moved(location.std2anat_xfm).corners())
+    cropped = [image.cropped(window) for image in images]
+    models = [(count, each) for count in range(len(images), 0, -1) for each in (2, 1)]
+    region = None
+    for count, gaussians in models if request.all_models else models[:1]:
+        keys: Row = {'inputs': INPUTS[count], 'gaussians': gaussians}
+        name, default = f'{INPUTS[count]}G{gaussians}', region is None
+        if default or not request.spm:
+            maps, own = _builtin(cropped[:count], location, gaussians, request)
+            region = region or own
+        if request.spm:
+            log = request.log_stem.with_name(f'{request.log_stem.name}_{name}.log')
+            maps = request.spm.classify(_upright(images[:count], location), gaussians, log)
+            maps = np.array([each[window] for each in maps])
+        assert region
+        maps = summaries.as_bytes(maps)
+        row = _volumes(maps, whole.grid.voxel_mm3, location) | {'note': ' '.join(notes)}
+        result.tables['tissue'].append(
+            keys | row | {'engine': request.engine, 'default': int(default), 't2w': result.t2w}
+        )
+        for table, rows in _summaries(maps[:, region.mask], region, request).items():
+            result.tables[table] += [keys | each for each in rows]
+        tight = bounding_window(maps.max(axis=0))
+        result.maps[name] = [Volume(each, cropped[0].affine).cropped(tight) for each in maps]
+
+
+def _notes(scan: Scan, location: Location) -> Iterator[str]:
+    if location.stripped:
+        yield 'The scan is skull-stripped, so CSF is only what stripping left.'
+    if (coarsest := scan.grid.spacing.max()) > MAX_SLICE_MM:
+        yield f'Voxels of {coarsest:.1f} mm mix the tissues, which biases their volumes.'
+
+
+def _builtin(
+    images: list[Volume], location: Location, gaussians: int, request: TissueRequest
+) -> tuple[np.ndarray, _Region]:
+    channels = as_channels(images, stripped=location.stripped)
+    anat2std = np.linalg.inv(location.std2anat_xfm)
+    model = UnifiedModel(channels, load_priors(), anat2std, gaussians)
+    if not np.all(np.diff(model.mixture.class_means()[[2, 0, 1], 0]) > 0):
+        raise DataError('CSF, grey and white matter do not brighten in turn, as in a T1w they do')
+    (maps, mask), positions = model.classify(), None
+    if request.arteries or request.nuclei:
+        positions = model.placing.positions(list(map(np.arange, mask.shape)))[:, mask]
+        positions += [each.nearest(positions) for each in template_shifts()]
+    return maps, _Region(mask, positions)
+
+
+def _upright(images: list[Volume], location: Location) -> list[Volume]:
+    """Move the header's origin and axes to the template's, from which SPM starts."""
+    pose = rigid_part(location.std2anat_xfm, BRAIN_CENTRE_MNI)
+    return [Volume(image.data, np.linalg.solve(pose, image.affine)) for image in images]
+
+
+def _volumes(maps: np.ndarray, voxel_mm3: float, location: Location) -> Row:
+    mm3 = maps.sum(axis=(1, 2, 3), dtype=np.int64) * voxel_mm3 / summaries.LEVELS
+    grey, white, fluid = mm3 / location.cranium_mm3
+    checks = [(grey + white, BRAIN_SHARES), (white, WHITE_SHARES)]
+    checks += [(grey + white + fluid, TOTAL_SHARES)] * (not location.stripped)
+    if not all(low < share < high for share, (low, high) in checks):
+        found = ', '.join(f'{a} {b / 1000:.0f}' for a, b in zip(TISSUES, mm3, strict=True))
+        raise DataError(f'the tissue volumes do not fit the head ({found} ml)')
+    row: Row = {f'{a.lower()}_ml': float(b) / 1000 for a, b in zip(TISSUES, mm3, strict=True)}
+    return row | {'tiv_ml': float(mm3.sum()) / 1000 if location.icv_mm3 else None, 'status': OK}
+
+
+def _summaries(maps: np.ndarray, region: _Region, request: TissueRequest) -> dict[str, Iterator]:
+    tables = {'tissue_deciles': summaries.decile_rows(maps)}
+    if request.arteries and region.positions is not None:
+        arteries = read_arteries(request.arteries)
+        tables['tissue_arteries'] = summaries.artery_rows(maps, region.positions, arteries)
+    if request.nuclei and region.positions is not None:
+        nuclei = read_nuclei(request.nuclei)
+        tables['tissue_nuclei'] = summaries.nucleus_rows(maps, region.positions, nuclei)
+    return tables

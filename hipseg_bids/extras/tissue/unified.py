@@ -1,0 +1,116 @@
+"""One model of a head's intensities, bias and shape, whose parts are fitted in turn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from hipseg_bids.extras.tissue.deformation import Placing, normalised
+from hipseg_bids.extras.tissue.fields import SmoothField
+from hipseg_bids.extras.tissue.mixture import Mixture
+from hipseg_bids.imaging.grids import Grid
+from hipseg_bids.imaging.patches import bounding_window, padded
+from hipseg_bids.imaging.priors import BRAIN, CLASSES, CSF, GM, WM, Priors
+
+OUTER_GAUSSIANS = (3, 4, 2)  # for bone, soft tissue and air
+# The priors' labels draw white matter and fluid more widely than SPM12, whose protocol we follow.
+CLASS_WEIGHTS = (1.0, 0.57, 0.82, 1.3, 1.3, 0.6)
+BIAS_DETAIL_MM, BIAS_STIFFNESS = 30.0, 3e5
+SINGLE_ROUNDS, ROUNDS, MIXTURE_STEPS = 4, 12, 6
+SLAB_VOXELS = 200_000
+MIN_BRAIN_PRIOR = 0.01
+RARE = 1e-3
+REACH_MM, MIN_PIECE_MM3 = 3.0, 2000
+
+
+@dataclass(frozen=True)
+class Channels:
+    """``data`` (channel, x, y, z) has white matter near 1; ``blank`` voxels were erased."""
+
+    data: np.ndarray
+    blank: np.ndarray
+    affine: np.ndarray
+    stripped: bool
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.blank.shape, self.affine)
+
+
+class UnifiedModel:
+    """Fits itself to ``channels``, with ``gaussians`` for each brain tissue."""
+
+    def __init__(
+        self, channels: Channels, priors: Priors, anat2std_xfm: np.ndarray, gaussians: int
+    ) -> None:
+        self.channels = channels
+        self.placing = placing = Placing(priors, channels.grid, anat2std_xfm, CLASS_WEIGHTS)
+        self._raw = self._values = placing.samples(channels.data)
+        self._seen = ~placing.samples(channels.blank)
+        self.log_gain = SmoothField(
+            placing.mask, placing.spacing, len(self._raw), BIAS_DETAIL_MM, BIAS_STIFFNESS
+        )
+        # Whatever stripping left is brain or fluid, so no other class may claim it.
+        classes = np.array(CLASSES[BRAIN] if channels.stripped else CLASSES)
+        self.mixture = Mixture.fitted(self._raw, placing.expected[classes] * self._seen, classes)
+        for _ in range(SINGLE_ROUNDS):
+            self._improve()
+        self.mixture = self.mixture.split((gaussians,) * 3 + OUTER_GAUSSIANS)
+        for _ in range(ROUNDS):
+            self._improve()
+
+    def _weights(self, values: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        return normalised(self.mixture.densities(values) * expected[self.mixture.classes])
+
+    def _improve(self) -> None:
+        placing = self.placing
+        for _ in range(MIXTURE_STEPS):
+            weights = self._weights(self._values, placing.expected) * self._seen
+            self.mixture = Mixture.fitted(self._values, weights, self.mixture.classes)
+        slope, curvature = self.mixture.gain_derivatives(self._values, weights)
+        posterior = self.mixture.by_class(weights, len(CLASSES))
+        posterior[:, ~self._seen] = self._when_blank(placing.expected[:, ~self._seen])
+        self.log_gain.improve(slope, lambda change: curvature * change)
+        self._values = self._raw * np.exp(self.log_gain.at_samples())
+        placing.deform(posterior)
+
+    def _when_blank(self, expected: np.ndarray) -> np.ndarray:
+        """Stripping removes anything but brain; defacing says nothing of what was there."""
+        if self.channels.stripped:
+            expected[:CSF] *= RARE
+        return normalised(expected)
+
+    def classify(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give the brain tissues' probabilities at every voxel, and where they were possible."""
+        shape, placing = self.channels.blank.shape, self.placing
+        maps, possible = np.zeros((3, *shape), np.float32), np.zeros(shape, bool)
+        thickness = max(SLAB_VOXELS // (shape[1] * shape[2]), 1)
+        for start in range(0, shape[0], thickness):
+            slab = slice(start, start + thickness)
+            indices = [np.arange(shape[0])[slab], *map(np.arange, shape[1:])]
+            positions = placing.positions(indices)
+            possible[slab] = placing.priors.intracranial.nearest(positions) > MIN_BRAIN_PRIOR
+            inside = possible[slab] & ~self.channels.blank[slab]
+            gain = np.exp(self.log_gain.between(placing.on_lattice(indices))[:, inside])
+            values = np.ascontiguousarray(self.channels.data[:, slab][:, inside] * gain)
+            weights = self._weights(values, placing.expected_at(positions[:, inside]))
+            maps[:, slab][:, inside] = self.mixture.by_class(weights, 3)
+        _remove_strays(maps, self.channels.grid.spacing)
+        return maps, possible
+
+
+def _remove_strays(maps: np.ndarray, spacing: np.ndarray) -> None:
+    """Drop grey and white matter that is cut off from the brain; it is dura or marrow."""
+    brain = maps[GM] + maps[WM] > 0.5
+    if not brain.any():
+        return
+    window = padded(bounding_window(brain), 4, brain.shape)
+    pieces, _ = ndimage.label(ndimage.binary_erosion(brain[window]))
+    sizes = np.bincount(pieces.ravel()) * spacing.prod()
+    sizes[0] = 0
+    reach = 2 * np.round(REACH_MM / spacing).astype(int) + 1
+    kept = np.zeros_like(brain)
+    kept[window] = ndimage.maximum_filter((sizes > MIN_PIECE_MM3)[pieces], reach)
+    maps[:CSF] *= kept

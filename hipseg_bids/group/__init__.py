@@ -1,0 +1,1 @@
+"""From the records of a cohort to its tables and analyses."""

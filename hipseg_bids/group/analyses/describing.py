@@ -1,0 +1,126 @@
+"""Volumes and scores by method, side and group, and the table with one row a scan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from hipseg_bids.errors import UndefinedError
+from hipseg_bids.group.cohort import Cohort
+from hipseg_bids.group.gathering import SCORES
+from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK, UNTRACED
+from hipseg_bids.reports import charts
+from hipseg_bids.reports.blocks import Block, Chart, Table
+
+MIN_FOR_ADJUSTING = 10
+SHOWN = ['dice', 'hd95_mm', 'assd_mm', 'volume_difference', 'loo_dice']
+
+
+def volumes(cohort: Cohort) -> Iterator[Block]:
+    yield Table(
+        'success', _success(cohort), 'The share of scans on which each method gave a mask.'
+    )
+    if cohort.hippocampi.empty:
+        raise UndefinedError('no side has a usable volume')
+    table = cohort.volumes[cohort.volumes['scan'].isin(cohort.first_scans)]
+    summary = _summary(cohort, table, ['volume_mm3'])
+    draw = partial(
+        charts.by_method, _grouped(cohort, cohort.hippocampi), 'volume_mm3', 'hippocampus (mm³)'
+    )
+    yield Chart('volumes', draw, "Each person's first scan. Sides flagged fail are left out.")
+    yield Table(
+        'volume_summary',
+        summary,
+        'Mean (SD) of the hippocampus in mm³.',
+        _compact(summary, 'hemi', 0),
+    )
+
+
+def scores(cohort: Cohort, reference: str) -> Iterator[Block]:
+    table = cohort.scores(reference, structure=None)
+    summary = _summary(cohort, table, SCORES)
+    hippocampi = _grouped(cohort, table[table['structure'] == HIPPOCAMPUS])
+    draw = partial(charts.by_method, hippocampi, 'dice', 'hippocampus Dice')
+    yield Chart(f'dice_{reference}', draw, 'Every side of every scan, flagged or not.')
+    view = _compact(summary[summary['measure'].isin(SHOWN)], 'measure', 3)
+    caption = 'Mean (SD) over people for the hippocampus, with repeated scans averaged first.'
+    yield Table(f'score_summary_{reference}', summary, caption, view)
+
+
+def wide(cohort: Cohort) -> Iterator[Block]:
+    scans = pd.DataFrame(cohort.visits, ['participant_id', 'session_id']).T.rename_axis('scan')
+    flags = cohort.table('quality').pivot(index='scan', columns='hemi', values='flag')
+    icv = cohort.column('icv_mm3').reindex(scans.index)
+    columns = {f'flag_{hemi}': flags.get(hemi) for hemi in HEMIS} | {'icv_mm3': icv}
+    for (method, structure), rows in cohort.volumes.groupby(['method', 'structure'], sort=False):
+        sides = rows.pivot(index='scan', columns='hemi', values='volume_mm3')
+        sides, name = sides.reindex(index=scans.index, columns=HEMIS), f'{method}_{structure}'
+        columns |= {f'{name}_{hemi}_mm3': sides[hemi] for hemi in HEMIS}
+        columns[f'{name}_asymmetry'] = 2 * (sides['L'] - sides['R']) / (sides['L'] + sides['R'])
+        for hemi in HEMIS:
+            columns[f'{name}_{hemi}_adjusted_mm3'] = _adjusted(
+                sides[hemi], icv, cohort.first_scans
+            )
+    table = scans.join(pd.DataFrame(columns, scans.index)).reset_index()
+    prefix = f'{cohort.headline}_{HIPPOCAMPUS}_'
+    view = table.filter(regex=f'^(scan|flag_.|icv_mm3|{prefix}.*)$')
+    caption = (
+        f"{cohort.headline}'s hippocampus; the file has every method. Adjusting for head size "
+        f"needs {MIN_FOR_ADJUSTING} people with icv_mm3, the locating network's estimate."
+    )
+    yield Table(
+        'wide', table, caption, view.rename(columns=lambda name: name.removeprefix(prefix))
+    )
+
+
+def _adjusted(volume: pd.Series, icv: pd.Series, first_scans: list[str]) -> pd.Series:
+    known = pd.DataFrame({'icv': icv, 'volume': volume}).loc[first_scans].dropna()
+    if len(known) < MIN_FOR_ADJUSTING or not known['icv'].std():
+        return volume * np.nan
+    slope = known['volume'].cov(known['icv']) / known['icv'].var()
+    return volume - slope * (icv - known['icv'].mean())
+
+
+def _success(cohort: Cohort) -> pd.DataFrame:
+    table = cohort.gathered.tables['volumes']
+    table = table[(table['structure'] == HIPPOCAMPUS) & (table['status'] != UNTRACED)]
+    outcomes = (table['status'] == OK).groupby(
+        [table[key] for key in ('method', 'contrast', 'hemi')], sort=False
+    )
+    return outcomes.agg(n_scans='count', n_success='sum', success_rate='mean').reset_index()
+
+
+def _grouped(cohort: Cohort, table: pd.DataFrame) -> pd.DataFrame:
+    if cohort.groups is None or is_numeric_dtype(cohort.groups):
+        return table
+    return table.assign(group=table['scan'].map(cohort.groups))
+
+
+def _summary(cohort: Cohort, table: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+    keys, parts = ['structure', 'method', 'hemi', 'group'], [table.assign(group='all')]
+    if 'group' in (grouped := _grouped(cohort, table)):
+        parts.append(grouped.sort_values('group', kind='stable'))
+    results = []
+    for part in parts:
+        people = part.groupby([*keys, 'participant_id'], sort=False)[measures].mean()
+        for measure in measures:
+            rows = people[measure].groupby(keys, sort=False).agg(n='count', mean='mean', sd='std')
+            results.append(rows.reset_index().assign(measure=measure))
+    summary = pd.concat(results, ignore_index=True)
+    return summary.loc[summary['n'] > 0, [*keys, 'measure', 'n', 'mean', 'sd']]
+
+
+def _compact(summary: pd.DataFrame, across: str, digits: int) -> pd.DataFrame:
+    """Lay out a summary as papers do, with mean (SD) in each cell."""
+    rows = summary[summary['structure'] == HIPPOCAMPUS]
+    keys = [key for key in ('method', 'hemi', 'group') if key != across]
+    cells = [
+        f'{mean:.{digits}f}' + ('' if np.isnan(sd) else f' ({sd:.{digits}f})')
+        for mean, sd in zip(rows['mean'], rows['sd'], strict=True)
+    ]
+    table = rows.assign(cell=cells).pivot_table('cell', keys, across, 'first', sort=False)
+    return rows.groupby(keys, sort=False)['n'].max().to_frame().join(table).reset_index()

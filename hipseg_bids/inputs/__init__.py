@@ -1,0 +1,1 @@
+"""Scans, visits, participant tables, tracings and lesion masks. Nothing here writes."""

@@ -1,0 +1,51 @@
+"""A figure with one titled panel for each of several things."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+WIDTH = 9.0  # of every chart, in inches
+LEGEND_HEIGHT = 0.7
+
+
+def panel_grid(
+    titles: Iterable[str],
+    height: float,
+    columns: int = 4,
+    *,
+    sharex: bool = False,
+    sharey: bool = False,
+) -> tuple[Figure, dict[str, Axes]]:
+    """Lay out panels in rows.
+
+    Parameters
+    ----------
+    titles
+        One for each panel; a title that is repeated gets one panel.
+    height
+        The height of a row, in inches.
+    columns
+        The most panels in a row.
+    sharex, sharey
+        Whether all panels have the same range on that axis.
+
+    Returns
+    -------
+    Figure, dict
+        The figure, and each panel by its title.
+    """
+    names = list(dict.fromkeys(titles))
+    rows, columns = math.ceil(len(names) / columns), min(len(names), columns)
+    figure = Figure(figsize=(WIDTH, rows * height + LEGEND_HEIGHT), layout='constrained')
+    grid = figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).ravel()
+    for axes in grid[len(names) :]:
+        axes.remove()
+    for name, axes in zip(names, grid, strict=False):
+        axes.set_title(name, fontsize=9)
+    for axes in grid[len(names) - columns : len(names)]:  # the lowest panel of each column
+        axes.tick_params(labelbottom=True)
+    return figure, dict(zip(names, grid, strict=False))

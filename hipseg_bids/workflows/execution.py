@@ -1,0 +1,101 @@
+"""Running the participant level's graphs, so that every scan ends with a record."""
+
+from __future__ import annotations
+
+import getpass
+import logging
+import os
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import yaml
+from nipype.pipeline import plugins
+
+from hipseg_bids.errors import UsageError
+from hipseg_bids.imaging.scans import Unreadable
+from hipseg_bids.inputs.sources import Source
+from hipseg_bids.measures.assessment import assess
+from hipseg_bids.outputs.locks import claimed
+from hipseg_bids.settings import Settings
+from hipseg_bids.workflows.base import cache_dir, init_hipseg_wf
+from hipseg_bids.workflows.plan import Plan
+from hipseg_bids.workflows.plugin import PoolPlugin
+from hipseg_bids.workflows.publishing import Publication, publish, publish_subject
+
+LOGGER = logging.getLogger(__name__)
+SUBJECTS_PER_PROCESSOR = 25  # in one graph, since nipype's costs grow faster than a graph does
+
+
+def run_scans(sources: Sequence[Source], plan: Plan, on_done: Callable[[Source], None]) -> bool:
+    """Process every scan, calling ``on_done`` once its record is written.
+
+    Returns whether every node ran without breaking.
+    """
+    subjects = [list(scans) for _, scans in groupby(sources, lambda each: each.participant_id)]
+    settings, unbroken = plan.settings, True
+    size = SUBJECTS_PER_PROCESSOR * settings.nprocs
+    for start in range(0, len(subjects), size):
+        batch = subjects[start : start + size]
+        names = [scan.stem for scans in batch for scan in scans]
+        with claimed(settings.output_dir / 'logs', names), claimed(cache_dir(settings), names):
+            unbroken &= _run(init_hipseg_wf(subjects=batch, plan=plan), plan, on_done)
+    return unbroken
+
+
+def _run(workflow: Any, plan: Plan, on_done: Callable[[Source], None]) -> bool:
+    unfinished = {
+        node.inputs.publication.source: node.inputs.publication
+        for node in workflow._get_all_nodes()
+        if node.name == 'ds_results'
+    }
+    causes: dict[str, str] = {}
+
+    def follow(node: Any, status: str) -> None:
+        if status == 'exception':
+            cause = causes[node.fullname] = getattr(node, 'error', 'see the logs folder')
+            LOGGER.error('%s broke: %s', node.fullname, cause)
+        elif status == 'end' and node.name == 'ds_results':
+            on_done(unfinished.pop(node.inputs.publication.source).source)
+
+    try:
+        workflow.run(_plugin(plan.settings, follow))
+    except RuntimeError:
+        if not causes:  # nipype's own plugins raise at the end for nodes already reported
+            raise
+    for source, publication in unfinished.items():
+        own = (cause for name, cause in causes.items() if source.stem in name)
+        _record_breakage(publication, f'processing stopped: {next(own, "see the logs")}', plan)
+        on_done(source)
+    return not causes
+
+
+def _record_breakage(publication: Publication, cause: str, plan: Plan) -> None:
+    settings, results = plan.settings, [method.result(cause) for method in plan.methods.values()]
+    raters, threshold = settings.consensus_methods, settings.consensus_threshold
+    assessment = assess(None, results, list(plan.methods), raters, threshold)
+    publish(publication, Unreadable(cause), assessment)
+    publish_subject(settings.output_dir, publication.source.participant_id, page=settings.reports)
+
+
+def _plugin(settings: Settings, callback: Callable[[Any, str], None]) -> Any:
+    plugin, arguments = PoolPlugin, {'n_procs': settings.nprocs, 'memory_gb': settings.mem_gb}
+    if settings.plugin_file:
+        plugin, given = read_plugin_file(settings.plugin_file)
+        os.environ.setdefault('LOGNAME', getpass.getuser())  # nipype names its jobs by it
+        arguments |= {'raise_insufficient': False} | given
+    return plugin(plugin_args=arguments | {'status_callback': callback})
+
+
+def read_plugin_file(path: Path) -> tuple[Any, dict[str, Any]]:
+    """Read fMRIPrep's form of file: YAML with ``plugin`` and, if any, ``plugin_args``."""
+    try:
+        content = yaml.safe_load(path.read_bytes())
+        name, arguments = str(content['plugin']), dict(content.get('plugin_args') or {})
+    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError) as error:
+        raise UsageError(f'{path} must be YAML with a line such as "plugin: SLURM"') from error
+    # The Graph plugins return once jobs are submitted, so no outcome could be reported.
+    if name.endswith('Graph') or not hasattr(plugins, f'{name}Plugin'):
+        raise UsageError(f'{name!r} is not a nipype plugin that waits for its jobs, as SLURM does')
+    return getattr(plugins, f'{name}Plugin'), arguments

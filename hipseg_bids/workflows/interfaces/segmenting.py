@@ -1,0 +1,133 @@
+"""Steps that read a scan and give one method's result on it."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from nipype.interfaces.base import File, traits
+
+from hipseg_bids.errors import DataError, HipsegError
+from hipseg_bids.imaging.patches import Patch
+from hipseg_bids.imaging.scans import Scan, Unreadable, load_scan
+from hipseg_bids.inputs.reference_files import Reference
+from hipseg_bids.inputs.reference_masks import load_reference
+from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, MANUAL, OK, UNTRACED
+from hipseg_bids.measures.lesions import load_lesion
+from hipseg_bids.measures.results import Result, Segmentation
+from hipseg_bids.segmenters.base import Segmenter
+from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load
+
+LOGGER = logging.getLogger(__name__)
+
+
+class _LocateInputSpec(StepInputSpec):
+    path = traits.Instance(Path, mandatory=True, desc='the scan, which need not be readable')
+    stamp = traits.Str(desc='the state of that file')
+
+
+class Locate(Step):
+    """Read a scan, find the head, and cut the box round each hippocampus."""
+
+    input_spec = _LocateInputSpec
+
+    def compute(self) -> Scan | Unreadable:
+        return load_scan(self.inputs.path, self.inputs.num_threads)
+
+    def failed(self, value: Scan | Unreadable) -> bool:
+        return isinstance(value, Unreadable)
+
+
+class _MethodInputSpec(StepInputSpec):
+    scan_file = File(exists=True, mandatory=True)
+
+
+class _MethodStep(Step):
+    """Gives a result whatever happens, so that one method's failure costs only its own rows."""
+
+    def label(self, scan: Scan) -> Segmentation:
+        raise NotImplementedError
+
+    def wrap(self, outcome: Segmentation | str) -> Result:
+        raise NotImplementedError
+
+    def compute(self) -> Result:
+        scan = load(self.inputs.scan_file)
+        try:
+            return self.wrap(scan.problem or self.label(scan))
+        except HipsegError as error:
+            return self.wrap(str(error))
+        except Exception as error:
+            LOGGER.exception('A method broke on %s', scan.path.name)
+            return self.wrap(f'internal error: {error!r}')
+
+    def failed(self, value: Result) -> bool:
+        return value.segmentation is None
+
+
+class _SegmentInputSpec(_MethodInputSpec):
+    segmenter = traits.Instance(Segmenter, mandatory=True, nohash=True)
+    fingerprint = traits.Str(mandatory=True, hash_files=False)
+    run_file = File(exists=True, desc="an outside tool's run, which is read instead")
+    subject = traits.Str(hash_files=False, desc="the scan's name in that run")
+
+
+class Segment(_MethodStep):
+    """Get one segmenter's result."""
+
+    input_spec = _SegmentInputSpec
+
+    def label(self, scan: Scan) -> Segmentation:
+        inputs = self.inputs
+        if not inputs.run_file:
+            return inputs.segmenter.segment(scan, inputs.num_threads)
+        if isinstance(run := load(inputs.run_file), str):
+            raise DataError(run)
+        return inputs.segmenter.read_run(run, inputs.subject, scan)
+
+    def wrap(self, outcome: Segmentation | str) -> Result:
+        return self.inputs.segmenter.result(outcome)
+
+
+class _LoadReferenceInputSpec(_MethodInputSpec):
+    reference = traits.Instance(Reference, mandatory=True)
+    stamp = traits.Str(desc='the state of its files')
+
+
+class LoadReference(_MethodStep):
+    """Bring manual labels to the scan's grid and our label values."""
+
+    input_spec = _LoadReferenceInputSpec
+
+    def label(self, scan: Scan) -> Segmentation:
+        return Segmentation(load_reference(self.inputs.reference, scan))
+
+    def wrap(self, outcome: Segmentation | str) -> Result:
+        if isinstance(outcome, str):
+            return Result.of(MANUAL, 'n/a', outcome, (HIPPOCAMPUS,))
+        traced = all(LABELS[hemi, AMYGDALA] in outcome.labels.data for hemi in HEMIS)
+        result = Result.of(MANUAL, 'n/a', outcome, (HIPPOCAMPUS, AMYGDALA)[: 1 + traced])
+        status = {hemi: OK if text == OK else UNTRACED for hemi, text in result.status.items()}
+        return replace(result, status=status)
+
+
+class _LoadLesionInputSpec(_MethodInputSpec):
+    path = traits.Instance(Path, mandatory=True)
+    stamp = traits.Str(desc='the state of that file')
+
+
+class LoadLesion(Step):
+    """Bring a lesion mask to the scan's grid, or give the reason for refusing it."""
+
+    input_spec = _LoadLesionInputSpec
+
+    def compute(self) -> Patch | str:
+        scan = load(self.inputs.scan_file)
+        try:
+            return scan.problem or load_lesion(self.inputs.path, scan)
+        except HipsegError as error:
+            return str(error)
+
+    def failed(self, value: Patch | str) -> bool:
+        return isinstance(value, str)

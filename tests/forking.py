@@ -1,0 +1,43 @@
+"""Running the command in a fork of a process that has already imported its libraries.
+
+Imports are most of a small run, and the tests start the app hundreds of times.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from hipseg_bids.cli.main import ENVIRONMENT, main
+
+CONTEXT = multiprocessing.get_context('forkserver')
+CONTEXT.set_forkserver_preload(
+    [
+        *('hipseg_bids.cli.participant', 'hipseg_bids.cli.group', 'hipseg_bids.imaging.rigid'),
+        *('matplotlib.backends.backend_pdf', 'nilearn.datasets', 'pytest', 'tests.forking'),
+    ]
+)
+os.environ.update(ENVIRONMENT)  # the libraries read it when the server imports them
+
+
+def run_forked(words, env):
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ('stdout', 'stderr')]
+        process = CONTEXT.Process(target=_run, args=(words, env, streams))
+        process.start()
+        process.join(600)
+        process.kill()
+        texts = (path.read_text() for path in streams)
+        return subprocess.CompletedProcess(words, process.exitcode, *texts)
+
+
+def _run(words, env, streams):
+    for number, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.path += env.get('PYTHONPATH', '').split(os.pathsep)
+    tempfile.tempdir = None
+    sys.exit(main(words))
