@@ -13,6 +13,7 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from hipseg_bids.imaging.grids import Grid, Volume, Window, pitch, rigid_part
+from hipseg_bids.imaging.interpolation import resample
 
 BOX_SHAPE = (52, 76, 44)
 VIEW_SHAPE = (40, 64, 32)  # what a network sees at once
@@ -65,7 +66,7 @@ def cut_box(scan: Volume, grid: Grid) -> Box:
     if not covered.any():
         return Box(np.zeros(grid.shape, np.float32), grid.affine, covered)
     crop = scan.cropped(scan.grid.window_around(grid.corners(), margin=2))
-    data = crop.data.astype(np.float32)
+    data = crop.data.astype(np.float32, order='C')
     # Clipping comes first because interpolation would spread a hot voxel over its neighbours.
     low, high = np.percentile(data[::2, ::2, ::2], [0.05, 99.95]).astype(np.float32)
     data = (np.clip(data, low, high) - low) / ((high - low) or np.float32(1))
@@ -74,4 +75,4 @@ def cut_box(scan: Volume, grid: Grid) -> Box:
     sigma = 0.42 * np.sqrt(np.clip(1 - spacing**2, 0, None)) / spacing
     if sigma.max() > 0.3:
         data = ndimage.gaussian_filter(data, sigma)
-    return Box(Volume(data, crop.affine).sample(grid, fill=None) * covered, grid.affine, covered)
+    return Box(resample(Volume(data, crop.affine), grid) * covered, grid.affine, covered)

@@ -17,6 +17,7 @@ from scipy.special import expit
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging import locator_grids as grids
 from hipseg_bids.imaging.grids import Volume, fit_affine, rigid_part
+from hipseg_bids.imaging.interpolation import resample
 from hipseg_bids.imaging.networks import run_network
 
 MAX_PASSES = 4
@@ -137,7 +138,7 @@ def _fits_better_turned(head: Volume, look: _Look, threads: int) -> bool:
 
 
 def _look(head: Volume, pose: np.ndarray, threads: int) -> _Look:
-    image = head.sample(grids.INPUT_GRID.moved(pose))
+    image = resample(head, grids.INPUT_GRID.moved(pose), zero_outside=True)
     output = run_network('locator', image, threads)
     cranium = expit(output[grids.CRANIUM])
     inside = cranium > 0.5

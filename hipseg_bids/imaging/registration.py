@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import SimpleITK as sitk
-from scipy import ndimage
 
 from hipseg_bids.imaging.boxes import Box
+from hipseg_bids.imaging.interpolation import interpolate, moving_mean, resize, smooth
 
 # Voxels averaged on each axis, demons iterations, and smoothing of the field in those voxels.
-LEVELS = ((4, 25, 1.2), (2, 25, 1.3), (1, 3, 1.5))
+LEVELS = ((4, 15, 1.4), (2, 12, 1.4), (1, 1, 1.5))
+MAX_STEP = 0.8  # of one iteration, in voxels
 NEIGHBOURHOOD_MM = 19
 
 
 def local_contrast(box: Box) -> np.ndarray:
     """Z-score each voxel in its neighbourhood, which removes bias and the scanner's scale."""
     covered = box.covered.astype(np.float32)
-    share = ndimage.uniform_filter(covered, NEIGHBOURHOOD_MM) + 1e-3
+    share = moving_mean(covered, NEIGHBOURHOOD_MM) + 1e-3
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return ndimage.uniform_filter(values * covered, NEIGHBOURHOOD_MM) / share
+        return moving_mean(values * covered, NEIGHBOURHOOD_MM) / share
 
     return np.clip(local_z_scores(box.data, mean), -2.5, 2.5) * covered
 
@@ -33,25 +33,43 @@ def local_z_scores(image: np.ndarray, mean: Callable[[np.ndarray], np.ndarray]) 
     return centred / np.sqrt(variance + 0.1 * variance.mean() + 1e-12)
 
 
-def register(fixed: np.ndarray, moving: np.ndarray, threads: int = 1) -> np.ndarray:
-    """Find where each voxel of ``fixed`` lies in ``moving``: indices of shape (3, x, y, z)."""
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
-    images = [sitk.GetImageFromArray(data.T.astype(np.float32)) for data in (fixed, moving)]
-    field = None
+def register(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """Find where each voxel of ``fixed`` lies in ``moving``, by demons with symmetric forces.
+
+    Parameters
+    ----------
+    fixed, moving
+        Images of one shape, as :func:`local_contrast` gives them.
+
+    Returns
+    -------
+    ndarray
+        Indices into ``moving``, of shape (3, x, y, z).
+    """
+    images, field = np.array([fixed, moving], np.float32), np.zeros((3, 1, 1, 1), np.float32)
     for shrink, iterations, smoothing in LEVELS:
-        level = [sitk.BinShrink(image, [shrink] * 3) for image in images]
-        demons = sitk.FastSymmetricForcesDemonsRegistrationFilter()
-        demons.SetNumberOfIterations(iterations)
-        demons.SetStandardDeviations(smoothing)
-        demons.SetMaximumRMSError(0)
-        if field is None:
-            field = demons.Execute(*level)
-        else:
-            start = sitk.Resample(field, level[0], useNearestNeighborExtrapolator=True)
-            field = demons.Execute(*level, start)
-    field = sitk.Resample(field, images[0], useNearestNeighborExtrapolator=True)
-    return (sitk.GetArrayFromImage(field).T + np.indices(fixed.shape)).astype(np.float32)
+        shape = [size // shrink for size in fixed.shape]
+        target, source = resize(images, shape) if shrink > 1 else images
+        field, voxels = _resize_field(field, shape), np.indices(shape, np.float32)
+        for _ in range(iterations):
+            field = smooth(field + _forces(target, interpolate(source, voxels + field)), smoothing)
+    return _resize_field(field, fixed.shape) + np.indices(fixed.shape, np.float32)
 
 
-def warp(moving: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    return ndimage.map_coordinates(moving, indices, np.float32, order=1, mode='nearest')
+def _resize_field(field: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    if field.shape[1:] == tuple(shape):
+        return field
+    zoom = np.divide(shape, field.shape[1:], dtype=np.float32)
+    return resize(field * zoom[:, None, None, None], shape)
+
+
+def _forces(target: np.ndarray, warped: np.ndarray) -> np.ndarray:
+    """Give the step in voxels along the images' mean gradient that would make them equal."""
+    both, difference = target + warped, target - warped
+    gradient = np.zeros((3, *both.shape), np.float32)  # four times the mean one
+    for axis in range(3):
+        values, slopes = both.swapaxes(0, axis), gradient[axis].swapaxes(0, axis)
+        np.subtract(values[2:], values[:-2], out=slopes[1:-1])
+    size = np.einsum('a...,a...->...', gradient, gradient) + (2 / MAX_STEP * difference) ** 2
+    gradient *= 4 * difference / (size + 1e-6)
+    return gradient

@@ -13,10 +13,11 @@ from nibabel.affines import from_matvec
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import Box, box_grid, cut_box
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.interpolation import interpolate
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.reading import read_scan
-from hipseg_bids.imaging.registration import local_contrast, register, warp
+from hipseg_bids.imaging.registration import local_contrast, register
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
 from hipseg_bids.measures.results import Result
@@ -70,7 +71,7 @@ def error_maps(
             pair = (each.mask((hemi, HIPPOCAMPUS)) for each in (result, manual))
             for index, layer in enumerate(_layers(*pair)):
                 in_box = Patch.from_volume(layer.as_volume(scan.grid), aligned)
-                warped = Volume(warp(in_box.whole(aligned.shape), indices), fixed.affine)
+                warped = Volume(interpolate(in_box.whole(aligned.shape), indices), fixed.affine)
                 in_space = Patch.from_volume(warped, space.image.grid)
                 layers[..., index][in_space.window] += in_space.data
     return {method: layers.clip(0, 1) for method, layers in maps.items()}

@@ -11,9 +11,10 @@ from scipy.special import expit
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import VIEW_SHAPE, Box, central_window
-from hipseg_bids.imaging.grids import Volume, Window
+from hipseg_bids.imaging.grids import Grid, Volume, Window
+from hipseg_bids.imaging.interpolation import resample
 from hipseg_bids.imaging.networks import run_network
-from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable, padded
+from hipseg_bids.imaging.patches import NOWHERE, Patch, bounding_window, most_probable, padded
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
 from hipseg_bids.measures.results import Segmentation
@@ -62,7 +63,7 @@ class BoxSegmenter(Segmenter):
         for hemi, opinion in opinions.items():
             for structure, raw in (HIPPOCAMPUS, opinion.hippocampus), (AMYGDALA, opinion.amygdala):
                 probability = Volume(without_islands(raw), opinion.affine)
-                probabilities[LABELS[hemi, structure]] = Patch.from_volume(probability, scan.grid)
+                probabilities[LABELS[hemi, structure]] = _on_grid(probability, scan.grid)
                 shares = partial_volume(probability.data)
                 reported[hemi, structure] = float(shares.sum())
                 if structure == HIPPOCAMPUS and opinion.anterior is not None:
@@ -79,7 +80,7 @@ class BoxSegmenter(Segmenter):
             assert opinion.anterior is not None
             mask = labels.select(LABELS[hemi, HIPPOCAMPUS])
             anterior = Volume(opinion.anterior, opinion.affine)
-            head = anterior.sample(scan.grid.cropped(mask.window), fill=None) > 0.5
+            head = resample(anterior, scan.grid.cropped(mask.window)) > 0.5
             values = np.where(head, self.parts[hemi, 'head'], self.parts[hemi, 'body'])
             parts += Patch((values * mask.data).astype('u1'), mask.window).within(labels.window)
         return Patch.around(parts, labels.window)
@@ -89,9 +90,10 @@ def view_with_network(name: str, box: Box, threads: int) -> tuple[np.ndarray, np
     """Give a network's probabilities and their affine, looking again if the view cut them off."""
     window = central_window(box.data.shape, VIEW_SHAPE)
     output = _view(name, box, window, threads)
-    found = bounding_window(without_islands(output[0]) > 0.5)
-    cut = [a.start < 1 or a.stop > size - 1 for a, size in zip(found, VIEW_SHAPE, strict=True)]
-    if found[0].stop and any(cut):
+    found = bounding_window(output[0] > 0.5)
+    if any(_cut_axes(found)):
+        found = bounding_window(without_islands(output[0]) > 0.5)
+    if any(cut := _cut_axes(found)):
         starts = [
             int(
                 np.clip(view.start + is_cut * (part.start + part.stop - size) // 2, 0, room - size)
@@ -103,6 +105,22 @@ def view_with_network(name: str, box: Box, threads: int) -> tuple[np.ndarray, np
         window = tuple(slice(a, a + size) for a, size in zip(starts, VIEW_SHAPE, strict=True))
         output = _view(name, box, window, threads)
     return output, box.grid.cropped(window).affine
+
+
+def _cut_axes(found: Window) -> list[bool]:
+    """Tell on which axes a mask that fills ``found`` reaches the edge of the view."""
+    sides = zip(found, VIEW_SHAPE, strict=True)
+    return [part.stop > 0 and (part.start == 0 or part.stop == size) for part, size in sides]
+
+
+def _on_grid(probability: Volume, grid: Grid) -> Patch:
+    """Interpolate on the part of ``grid`` where the probability can be over one half."""
+    likely = bounding_window(probability.data > 0.5)
+    if likely == NOWHERE:
+        return Patch(np.zeros((0, 0, 0), np.float32), NOWHERE)
+    near = probability.cropped(padded(likely, 1, probability.data.shape))
+    window = grid.window_around(near.grid.corners())
+    return Patch(resample(near, grid.cropped(window), zero_outside=True), window)
 
 
 def _view(name: str, box: Box, window: Window, threads: int) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 
 from hipseg_bids.imaging.boxes import BOX_SHAPE, Box, box2std_xfm, central_window, cut_box
 from hipseg_bids.imaging.grids import Grid
-from hipseg_bids.imaging.registration import local_contrast, register, warp
+from hipseg_bids.imaging.interpolation import interpolate
+from hipseg_bids.imaging.registration import local_contrast, register
 from hipseg_bids.imaging.templates import template_path
 from hipseg_bids.training import sources
 from hipseg_bids.training.crops import unpack_ixi
@@ -33,4 +34,4 @@ def _labels_on(template: np.ndarray, item: Item) -> list[np.ndarray]:
     image, hippocampus, amygdala, _ = (array[window] for array in unpack_ixi(item))
     box = Box(image.astype(np.float32), np.eye(4), np.ones(BOX_SHAPE, bool))
     indices = register(template, local_contrast(box))
-    return [warp(mask, indices) for mask in (hippocampus, amygdala)]
+    return [interpolate(mask, indices) for mask in (hippocampus, amygdala)]

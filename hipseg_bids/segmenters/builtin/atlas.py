@@ -8,14 +8,17 @@ import numpy as np
 from scipy import ndimage
 
 from hipseg_bids.data import DATA_DIR
-from hipseg_bids.imaging.boxes import Box
+from hipseg_bids.imaging.boxes import Box, central_window
+from hipseg_bids.imaging.interpolation import interpolate, smooth
 from hipseg_bids.imaging.patches import bounding_window, padded
-from hipseg_bids.imaging.registration import local_contrast, register, warp
+from hipseg_bids.imaging.registration import local_contrast, register
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion
 
+REGION_SHAPE = (44, 68, 36)  # the part of the box that is registered
 BINS = 48
 PRIOR_BLUR_MM = 0.4  # allows for the registration's error
 INTENSITY_WEIGHT = 1.0
+LOG_ODDS = 0.3  # makes the mean volume that of the labels of the IXI validation scans
 EVIDENCE_BLUR_MM = 0.6
 
 
@@ -38,9 +41,11 @@ class Atlas(BoxSegmenter):
 
     def label_box(self, box: Box, threads: int = 1) -> Opinion:
         template, *priors = _atlas()
-        indices = register(local_contrast(box), template, threads)
-        hippocampus, amygdala = (warp(prior, indices) * box.covered for prior in priors)
-        return Opinion(box.affine, *refine(box.data, hippocampus, amygdala))
+        window = central_window(box.data.shape, REGION_SHAPE)
+        region = Box(box.data[window], box.grid.cropped(window).affine, box.covered[window])
+        indices = register(local_contrast(region), template[window])
+        warped = [interpolate(prior[window], indices) * region.covered for prior in priors]
+        return Opinion(region.affine, *refine(region.data, *warped))
 
 
 @cache
@@ -55,13 +60,13 @@ def refine(image: np.ndarray, *priors: np.ndarray) -> list[np.ndarray]:
     The structures are all grey matter, so intensity moves their outer edge only.
     """
     window = padded(bounding_window(np.sum(priors, axis=0) > 0.02), 2, image.shape)
-    parts = [ndimage.gaussian_filter(prior[window], PRIOR_BLUR_MM) for prior in priors]
+    parts = [smooth(prior[window], PRIOR_BLUR_MM) for prior in priors]
     grey = np.sum(parts, axis=0).clip(0, 0.995)
     results = [np.zeros_like(prior) for prior in priors]
     if (grey > 0.9).any():
         surroundings = (grey > 0.02) * (1 - grey) ** 2
         evidence = _log_likelihood_ratio(image[window], grey > 0.9, surroundings)
-        odds = np.exp(INTENSITY_WEIGHT * ndimage.gaussian_filter(evidence, EVIDENCE_BLUR_MM))
+        odds = np.exp(LOG_ODDS + INTENSITY_WEIGHT * smooth(evidence, EVIDENCE_BLUR_MM))
         for result, part in zip(results, parts, strict=True):
             result[window] = (part * odds / (grey * odds + 1 - grey)).clip(0, 1)
     return results
@@ -72,11 +77,11 @@ def _log_likelihood_ratio(image: np.ndarray, core: np.ndarray, outside: np.ndarr
     low, middle, high = np.percentile(image[core], [25, 50, 75])
     scores = (image - middle) / ((high - low) / 1.349 + 1e-6)
     centres = np.linspace(-6, 6, BINS)
-    bins = np.round(np.interp(scores, centres, np.arange(BINS))).astype(int)
+    bins = np.round((scores.clip(-6, 6) + 6) * ((BINS - 1) / 12)).astype(int)
     around = ndimage.gaussian_filter1d(np.bincount(bins.ravel(), outside.ravel(), BINS), 1.5)
     inside = np.exp(-0.5 * centres**2)
     ratio = np.log(inside / inside.sum() + 1e-4) - np.log(around / around.sum() + 1e-3)
-    return ratio.clip(-4, 1.5)[bins]
+    return ratio.clip(-4, 1.5).astype(np.float32)[bins]
 
 
 SEGMENTER = Atlas()
