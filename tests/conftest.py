@@ -17,6 +17,14 @@ settings.register_profile(
 settings.load_profile('seeded')
 
 
+@pytest.fixture(scope='session', autouse=True)
+def no_container_engines(tmp_path_factory):
+    """Keep this machine's own engines from every test, and from the apps that tests start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('PATH', tools.without_engines(os.environ['PATH'], tmp_path_factory.mktemp))
+        yield
+
+
 @pytest.fixture(scope='session')
 def data_dir():
     default = Path(__file__).parents[2] / 'shared' / 'data'

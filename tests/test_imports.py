@@ -1,7 +1,9 @@
 """--derivatives, on real FreeSurfer and Hippodeep output."""
 
 import shutil
+from pathlib import Path
 
+import nibabel as nb
 import numpy as np
 import pytest
 from nibabel.affines import from_matvec
@@ -13,8 +15,11 @@ from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.segmenters import get_segmenter
 from hipseg_bids.segmenters.imported import Imported
+from tests import tools
 from tests.helpers import HIPNET_ALONE, dice, run_both, save, table, voxels
 from tests.test_reference import source
+from tests.tools.anatomy import divided
+from tests.tools.programs import write_lta
 
 HEAD, FREESURFER = 'aomic/sub-0001/anat/sub-0001_T1w.nii.gz', 'aomic/derivatives/freesurfer'
 
@@ -134,6 +139,128 @@ def test_sessions_and_streams_find_their_folders(tmp_path, name, folders, expect
         )
 
 
-def test_a_folder_without_results_is_refused(tmp_path):
-    with pytest.raises(MissingInputError, match=r'mri/aseg\.mgz'):
+def test_a_folder_without_results_is_refused_with_what_it_holds(tmp_path):
+    tools.touch(tmp_path / 'sub-01/mri', ['T1.mgz', 'lh.hippoSfLabels-T1.v10.mgz', 'notes.txt'])
+    with pytest.raises(MissingInputError, match=r'mri/aseg\.mgz, nor .* It holds sub-01/mri/lh\.'):
         Imported('freesurfer', tmp_path, SCANS)
+
+
+def anchors(name, root, scans=SCANS):
+    imported = Imported(name, root, scans)
+    found = (imported.for_source(scan).anchor for scan in scans)
+    return [None if isinstance(path, str) else str(path.relative_to(root)) for path in found]
+
+
+def test_linked_folders_are_searched_and_hidden_files_are_not(tmp_path):
+    tools.touch(tmp_path, ['store/a/mri/aseg.mgz', 'fs/sub-02/mri/aseg.mgz'])
+    tools.touch(tmp_path, ['fs/.old/sub-02/mri/aseg.mgz'])
+    (tmp_path / 'fs/sub-01_ses-2').symlink_to('../store/a')
+    (tmp_path / 'fs/sub-02/up').symlink_to(tmp_path)
+    (tmp_path / 'store/a/again').symlink_to(tmp_path / 'fs')
+    found = anchors('freesurfer', tmp_path / 'fs')
+    assert found == [None, 'sub-01_ses-2/mri/aseg.mgz', 'sub-02/mri/aseg.mgz', None, None]
+
+
+def test_freesurfer_8_descends_from_synthseg(tmp_path):
+    tools.touch(tmp_path / 'sub-02', ['mri/aseg.mgz', 'scripts/build-stamp.txt'])
+    for version, ancestors in ('7.4.1', ()), ('8.1.0', ('synthseg',)):
+        stamp = f'freesurfer-linux-ubuntu22_x86_64-{version}-20250719-f30dcca'
+        (tmp_path / 'sub-02/scripts/build-stamp.txt').write_text(stamp)
+        assert Imported('fs', tmp_path, SCANS).descends_from == ('freesurfer', *ancestors)
+
+
+@pytest.fixture(scope='module')
+def labels(scan):
+    return get_segmenter('hipnet').segment(scan).labels.as_volume(scan.grid)
+
+
+def read(name, root, scan, stem='sub-02_ses-1'):
+    return Imported(name, root, SCANS).for_source(source(stem)).segment(scan)
+
+
+def assert_same(segmentation, labels, scan, least=0.97):
+    found, truth = segmentation.labels.whole(scan.grid.shape), labels.sample(scan.grid, order=0)
+    assert min(dice(found == value, truth == value) for value in (17, 53)) > least
+
+
+def write_mgz(path, labels, xfm):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nb.save(nb.MGHImage(labels.data, xfm @ labels.affine), path)
+
+
+def test_fastsurfers_time_points_are_carried_back_from_their_template(scan, labels, tmp_path):
+    """Deep-MI/FastSurfer 7c45785: recon_surf/long_prepare_template.sh and run_fastsurfer.sh."""
+    to_base = from_matvec(euler2mat(0.01, 0, 0.01), (1, -1, 0.5))
+    for subject in 'sub-02', 'sub-02_ses-1':
+        write_mgz(tmp_path / subject / 'mri/aparc.DKTatlas+aseg.deep.mgz', labels, to_base)
+    (tmp_path / 'sub-02/base-tps.fastsurfer').write_text('sub-02_ses-1\n')
+    (tmp_path / 'sub-02_ses-1.long.sub-02').symlink_to('sub-02_ses-1')
+    write_lta(tmp_path / 'sub-02/mri/transforms/sub-02_ses-1_to_sub-02.lta', to_base)
+    for name in 'fastsurfer', 'fastsurferlong':
+        assert_same(read(name, tmp_path, scan), labels, scan)
+
+    shutil.rmtree(tmp_path / 'sub-02')
+    (tmp_path / 'sub-02_ses-1.long.sub-02').unlink()
+    (tmp_path / 'sub-02_ses-1/scripts').mkdir()
+    (tmp_path / 'sub-02_ses-1/scripts/deep-seg.log').write_text(
+        'run_prediction.py --t1 /output/sub-02/long-inputs/sub-02_ses-1/long_conform.nii.gz'
+    )
+    with pytest.raises(DataError, match=r'sub-02_ses-1_to_sub-02\.lta is missing'):
+        read('fastsurfer', tmp_path, scan)
+
+
+@pytest.mark.parametrize(
+    ('image', 'volumes', 'row'),
+    [
+        ('sub-02_T1w_synthseg.mgz', 'volumes.csv', 'sub-02_T1w.mgz'),
+        ('sub-02/mri/synthseg.rca.mgz', 'sub-02/stats/synthseg.vol.csv', 'orig.mgz'),
+        (
+            'sub-02.long.base/mri/synthseg.rca.mgz',
+            'sub-02.long.base/stats/synthseg.vol.csv',
+            'orig',
+        ),
+    ],
+)
+def test_synthsegs_volumes_are_found(scan, labels, tmp_path, image, volumes, row):
+    to_base = from_matvec(np.eye(3), (0, 2 * ('.long.' in image), 0))
+    write_lta(tmp_path / 'base/mri/transforms/sub-02_to_base.lta', to_base)
+    write_mgz(tmp_path / image, labels, to_base)
+    tools.touch(tmp_path, [volumes])
+    (tmp_path / volumes).write_text(
+        f'subject,total intracranial,left hippocampus\nother,1,1\n{row},1.5e6,4000\n'
+    )
+    result = read('synthseg', tmp_path, scan)
+    assert (result.icv_mm3, result.reported_mm3) == (1.5e6, {('L', 'hippocampus'): 4000})
+    assert_same(result, labels, scan)
+
+
+def subfields_name(hemi, space, atlas):
+    atlas = f'_atlas-{atlas}' if atlas else ''
+    return f'sub-02_ses-1_hemi-{hemi}_space-{space}_desc-subfields{atlas}_dseg.nii.gz'
+
+
+@pytest.mark.parametrize(
+    'forms',  # the one to take comes first
+    [
+        [('cropT1w', None)],
+        [('cropT1w', 'histologyReference2023'), ('cropT1w', 'bigbrain'), ('cropT1w', 'magdeburg')],
+        [('cropT1w', 'bigbrain'), ('cropT2w', 'multihist7'), ('corobl', 'multihist7')],
+        [('cropT2w', 'multihist7')],
+    ],
+)
+def test_one_of_hippunfolds_atlases_and_spaces_is_taken(tmp_path, forms):
+    tools.touch(tmp_path, [subfields_name(hemi, *form) for form in forms for hemi in 'LR'])
+    assert anchors('hippunfold', tmp_path)[2] == subfields_name('L', *forms[0])
+
+
+def test_hippunfolds_result_from_a_t2w_is_registered_to_the_t1w(data_dir, tmp_path):
+    stem = data_dir / 'ms/sub-cs07/ses-1/anat/sub-cs07_ses-1'
+    scan, t2w = load_scan(Path(f'{stem}_T1w.nii.gz')), load(Path(f'{stem}_T2w.nii.gz'))
+    labels = get_segmenter('hipnet').segment(scan).labels.as_volume(scan.grid)
+    motion = from_matvec(euler2mat(0.02, 0, -0.03), (1, 2, -1.5))
+    save(tmp_path / 'sub-02_ses-1_desc-preproc_T2w.nii.gz', Volume(t2w.data, motion @ t2w.affine))
+    for hemi, value in ('L', 17), ('R', 53):
+        parts = divided(labels, value, range(1, 8))
+        name = subfields_name(hemi, 'cropT2w', 'multihist7')
+        save(tmp_path / name, Volume(parts.data, motion @ parts.affine))
+    assert_same(read('hippunfold', tmp_path, scan), labels, scan, 0.9)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -98,7 +99,7 @@ def engine_calls(configs, tmp_path, monkeypatch):
 def test_docker_is_found_pinned_and_confined(scan, configs, engine_calls, name):
     tool = get_segmenter(name, configs)
     assert set(tool.result(tool.segment(scan)).status.values()) == {'ok'}
-    _, run, removal = engine_calls()
+    *_, run, removal = engine_calls()
     words = ' '.join(run)
     assert f'--pull never --network none --name {removal[-1]} --user {os.getuid()}:' in words
     assert ':/inputs:ro' in words
@@ -108,15 +109,59 @@ def test_docker_is_found_pinned_and_confined(scan, configs, engine_calls, name):
     )
 
 
+def is_ok(tool, scan):
+    tool.check()
+    return set(tool.result(tool.segment(scan)).status.values()) == {'ok'}
+
+
 @pytest.mark.parametrize(('name', 'verb'), [('fastsurfer', 'run'), ('hippmapper', 'exec')])
-def test_apptainer_runs_a_local_image(scan, engine_calls, tmp_path, name, verb):
+def test_apptainer_runs_a_local_image(scan, engine_calls, tmp_path, monkeypatch, name, verb):
+    monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '2')
     (image := tmp_path / f'{name}.sif').touch()
     flags = ('--threads', '3') if name == 'fastsurfer' else ('-n', '3')
     tool = get_segmenter(name, {name: ToolConfig(image=str(image), gpu=True, flags=flags)})
-    assert set(tool.result(tool.segment(scan)).status.values()) == {'ok'}
-    (call,) = engine_calls()
+    assert is_ok(tool, scan)
+    call = engine_calls()[-1]
     assert (call[:2], call[-2:]) == ([verb, '--containall'], list(flags))
-    assert '--nv' in call
+    assert {'--nv', 'CUDA_VISIBLE_DEVICES=2'} <= set(call)
+
+
+@pytest.mark.parametrize(('version', 'cache'), [('1.3.0', None), ('2.0.0', '2.0')])
+def test_hippunfolds_images(scan, engine_calls, tmp_path, monkeypatch, version, cache):
+    monkeypatch.setenv('PLAYED_VERSION', version)
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path))
+    tools.touch(tmp_path / 'hippunfold', tools.HIPPUNFOLD_CACHES.get(cache, []))
+    config = ToolConfig(image=f'khanlab/hippunfold:v{version}')
+    assert is_ok(get_segmenter('hippunfold', {'hippunfold': config}), scan)
+
+
+@pytest.mark.parametrize('cache', tools.HIPPUNFOLD_CACHES)
+def test_hippunfolds_cache_must_suit_its_version(engine_calls, tmp_path, cache):
+    tools.touch(tmp_path, [*tools.HIPPUNFOLD_CACHES[cache], 'Task102_hcp1200_T2w.tar'])
+    for version in tools.HIPPUNFOLD_CACHES:
+        config = ToolConfig(image=f'khanlab/hippunfold:v{version}.3', cache=tmp_path)
+        lacking = get_segmenter('hippunfold', {'hippunfold': config}).lacks()
+        assert lacking is None if version == cache else 'Task101_hcp1200_T1w' in lacking
+
+
+def test_rootless_docker_runs_a_tool_as_root(scan, engine_calls, monkeypatch):
+    monkeypatch.setenv('ROOTLESS', '1')
+    monkeypatch.setattr(os, 'getuid', lambda: 1000)
+    tool = get_segmenter('hippmapper', {'hippmapper': ToolConfig(image='mgoubran/hippmapper')})
+    assert is_ok(tool, scan)
+
+
+def test_assemblynet_gets_the_gpu_only_as_the_images_own_user(scan, engine_calls):
+    assert is_ok(get_segmenter('assemblynet', {'assemblynet': ToolConfig(gpu=True)}), scan)
+    run = engine_calls()[-2]
+    assert ('--gpus' in run, '--user' in run) == (True, False)
+
+
+def test_another_image_under_the_same_name_is_noticed(engine_calls, monkeypatch):
+    before = get_segmenter('assemblynet').fingerprint
+    assert get_segmenter('assemblynet').fingerprint == before
+    monkeypatch.setenv('IMAGE_ID', 'sha256:2')
+    assert get_segmenter('assemblynet').fingerprint != before
 
 
 def test_nothing_is_pulled_or_downloaded(configs, engine_calls, tmp_path):
@@ -125,7 +170,15 @@ def test_nothing_is_pulled_or_downloaded(configs, engine_calls, tmp_path):
     for name in 'hsf', 'hippunfold':
         with pytest.raises(MissingInputError, match='where there is a network'):
             get_segmenter(name, {name: replace(configs[name], cache=tmp_path)}).check()
-    assert {call[0] for call in engine_calls()} == {'image'}
+    assert {call[0] for call in engine_calls()} == {'image', 'info'}
+
+
+def test_the_machines_own_engines_are_out_of_reach(tmp_path, tmp_path_factory):
+    for name in 'docker', 'other':
+        tools.write_program(tmp_path / name, 'docker', 'engines')
+    search = tools.without_engines(str(tmp_path), tmp_path_factory.mktemp)
+    assert [bool(shutil.which(name, path=search)) for name in ('docker', 'other')] == [False, True]
+    assert not any(map(shutil.which, tools.ENGINES))
 
 
 def test_the_list_says_what_can_run_and_what_to_install(stand_ins, tmp_path):

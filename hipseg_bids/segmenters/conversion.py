@@ -10,6 +10,7 @@ import numpy as np
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging import placing
+from hipseg_bids.imaging.displacement import find_displacement
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable
 from hipseg_bids.imaging.reading import read_labels
@@ -18,6 +19,7 @@ from hipseg_bids.inputs.label_tables import LabelValues
 from hipseg_bids.inputs.reference_masks import whole_numbers
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, SIDE_NAMES, Region
 from hipseg_bids.measures.results import Segmentation
+from hipseg_bids.segmenters.builtin.synth import SEGMENTER as SYNTH
 
 Claim = tuple[str | None, str]  # a side, if the tool gives one, and a structure
 FREESURFER_VALUES: LabelValues = {region: (value,) for region, value in LABELS.items()}
@@ -32,23 +34,51 @@ def from_masks(masks: Mapping[Claim, Volume], scan: Scan, name: str) -> Patch:
     }
     if not any((hemi, HIPPOCAMPUS) in sided for hemi in HEMIS):
         raise DataError(f'{name} holds no hippocampus')
-    placing.check_hippocampi(sided, scan, name)
+    _check_place(sided, scan, name)
     return placing.on_scan({LABELS[region]: mask for region, mask in sided.items()}, scan)
+
+
+def _check_place(masks: Mapping[Region, Volume], scan: Scan, name: str) -> None:
+    """Refuse hippocampi that are in the wrong place, but not those that are merely poor.
+
+    They are compared with those of the built-in network that takes any contrast.
+    """
+    labels = SYNTH.segment(scan).labels
+    patches = {hemi: labels.select(LABELS[hemi, HIPPOCAMPUS]) for hemi in HEMIS}
+    ours = {hemi: patch.as_volume(scan.grid) for hemi, patch in patches.items() if patch.count}
+    theirs = {hemi: mask for (hemi, structure), mask in masks.items() if structure == HIPPOCAMPUS}
+    # Part of a hippocampus has its centre far from that of the whole, and yet is in place.
+    astray = {
+        (hemi, HIPPOCAMPUS): mask
+        for hemi, mask in theirs.items()
+        if hemi not in ours or ours[hemi].sample(mask.grid, order=0)[mask.data].mean() < 0.5
+    }
+    placing.check_hippocampi(astray, scan, name)
+    if found := find_displacement(theirs, ours):
+        sides = ' and '.join(SIDE_NAMES[hemi] for hemi in found.sides)
+        raise DataError(
+            f'{name} does not lie on this scan: it is displaced by {found.distance_mm:.0f} mm on '
+            f'the {sides}, so it is from another space or scan, or its header is wrong'
+        )
 
 
 def from_labels(
     path: Path, values: LabelValues, scan: Scan, to_scan_xfm: np.ndarray | None = None
 ) -> Patch:
     """Read one image that holds both sides."""
-    whole = read_placed(path, scan, to_scan_xfm)
+    return from_label_image(read_placed(path, scan, to_scan_xfm), values, scan, path.name)
+
+
+def from_label_image(whole: Volume, values: LabelValues, scan: Scan, name: str) -> Patch:
+    """Convert whole numbers in the scan's world space, which hold both sides."""
     wanted = np.concatenate(list(values.values()))
     # Ours span a narrow range, so two comparisons find the few voxels worth searching.
     near = (whole.data >= int(wanted.min())) & (whole.data <= int(wanted.max()))
     near[near] = np.isin(whole.data[near], wanted)
     labels = whole.cropped(bounding_window(near))
     masks = {claim: placing.select(labels, indices) for claim, indices in values.items()}
-    patch = from_masks(masks, scan, path.name)
-    placing.check_alignment(whole, scan, path.name)
+    patch = from_masks(masks, scan, name)
+    placing.check_alignment(whole, scan, name)
     return patch
 
 

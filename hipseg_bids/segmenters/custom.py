@@ -49,6 +49,9 @@ class CustomTool(Tool):
         pattern = re.compile(rf'\{{({"|".join(fields)})\}}')
         return [[pattern.sub(lambda it: str(fields[it[1]]), word) for word in self.config.command]]
 
+    def outputs_in(self, folder: Path) -> list[Path]:
+        return sorted(folder.rglob(self.anchor))  # the user's glob may hold **
+
     def read(self, anchor: Path, scan: Scan) -> Segmentation:
         return Segmentation(from_labels(anchor, self.values, scan))
 

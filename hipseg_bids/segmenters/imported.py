@@ -20,7 +20,8 @@ from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import external, get_segmenter, module_names
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.conversion import from_labels
-from hipseg_bids.segmenters.freesurfer_files import LONG
+from hipseg_bids.segmenters.freesurfer_files import LONG, longitudinal_among
+from hipseg_bids.segmenters.layouts import entity, list_images
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.versions import stamp
 
@@ -45,13 +46,13 @@ class BidsLabels:
         found = [
             path
             for path in sorted(folder.glob('sub-*/**/sub-*_dseg.nii*'))
-            if not (_entity(path, 'desc') or '').endswith('parts')
-            and not (self.contrast == 'T1w' and _entity(path, 'desc') == 'T2w')
+            if not (entity(path, 'desc') or '').endswith('parts')
+            and not (self.contrast == 'T1w' and entity(path, 'desc') == 'T2w')
         ]
         named = [
-            path for path in found if self.name in (_entity(path, 'seg'), _entity(path, 'desc'))
+            path for path in found if self.name in (entity(path, 'seg'), entity(path, 'desc'))
         ]
-        own = [path for path in named or found if _entity(path, 'desc') == self.contrast]
+        own = [path for path in named or found if entity(path, 'desc') == self.contrast]
         return own or named or found
 
     def read(self, anchor: Path, scan: Scan) -> Segmentation:
@@ -71,16 +72,18 @@ class Imported(Segmenter):
         tool = (
             self.reader if isinstance(self.reader, Tool) else next(iter(_named_tools(name)), None)
         )
+        if isinstance(self.reader, Tool):
+            paths = _one_stream(self.reader.preferred(paths, sources[0].contrast), name, root)
         if tool:
             self.description += f' {tool.description}'
             self.citations, self.trained_on = tool.citations, tool.trained_on
-            self.descends_from = (tool.name, *tool.descends_from)
+            self.descends_from = (tool.name, *tool.ancestors(paths))
         if isinstance(self.reader, Tool):
             self.structures, self.parts = self.reader.structures, dict(self.reader.parts)
         else:
             present = {structure for _, structure in self.reader.values}
             self.structures = tuple(each for each in STRUCTURES if each in present)
-        self._found = _by_scan(_one_stream(paths, name, root), root, sources)
+        self._found = _by_scan(paths, root, sources)
         self.anchor: Path | str = ''
 
     def for_source(self, source: Source) -> Imported:
@@ -136,16 +139,30 @@ def _recognise(name: str, root: Path, contrast: str) -> tuple[Tool | BidsLabels,
         else "known tool's files, nor "
     )
     raise MissingInputError(
-        f'{root} holds no {own}BIDS label images with a dseg.tsv that names the hippocampus'
+        f'{root} holds no {own}BIDS label images with a dseg.tsv that names the hippocampus. '
+        f'It holds {list_images(root) or "no images"}.'
     )
 
 
 def _one_stream(paths: list[Path], name: str, root: Path) -> list[Path]:
-    """Never mix FreeSurfer's streams: take the longitudinal if it is named or all there is."""
-    longitudinal = [path for path in paths if LONG in str(path.relative_to(root))]
-    if name.lower().endswith('long') and paths[0].suffix == '.mgz':
+    """Never mix cross-sectional and longitudinal results: take these if named or all there is."""
+    subjects = {path: path.parents[1] for path in paths if path.parent.name == 'mri'}
+    time_points = longitudinal_among(set(subjects.values()))
+    # FastSurfer can give a time point a second name, by a link, for FreeSurfer's scripts.
+    aliases = {
+        each
+        for each in time_points
+        if LONG in each.name
+        and (plain := each.with_name(each.name.partition(LONG)[0])) in time_points
+        and plain.samefile(each)
+    }
+    distinct = time_points - aliases
+    longitudinal = [path for path in paths if subjects.get(path) in distinct]
+    if subjects and name.lower().endswith('long'):
+        if not longitudinal:
+            raise MissingInputError(f'{root} holds no longitudinal results, which {name} asks for')
         return longitudinal
-    return sorted(set(paths) - set(longitudinal)) or longitudinal
+    return [path for path in paths if subjects.get(path) not in time_points] or longitudinal
 
 
 def _by_scan(paths: list[Path], root: Path, sources: Sequence[Source]) -> dict[Source, Path | str]:
@@ -155,7 +172,7 @@ def _by_scan(paths: list[Path], root: Path, sources: Sequence[Source]) -> dict[S
         # The base's name after .long. would read as a second participant.
         scans = matcher.scans_for(re.sub(r'\.long\.[^/]*', '', str(path.relative_to(root))))
         # HippUnfold's spaces are crops of the scan's own.
-        spaces = (None, 'cropT1w')
+        spaces = (None, 'cropT1w', 'cropT2w')
         scans = [scan for scan in scans if space_of(path.name) in (*spaces, space_of(scan.name))]
         for source in scans:
             candidates[source].append((path, len(scans) == 1))
@@ -170,8 +187,3 @@ def _by_scan(paths: list[Path], root: Path, sources: Sequence[Source]) -> dict[S
                 f'{listed} could {"each be this scan" if own else "be any of several scans"}'
             )
     return found
-
-
-def _entity(path: Path, key: str) -> str | None:
-    match = re.search(rf'_{key}-([^_]+)', path.name)
-    return match[1] if match else None

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 import tempfile
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.inputs.folders import files_under
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.launch.config import ToolConfig
@@ -24,7 +24,9 @@ from hipseg_bids.segmenters.launch.jobs import (
     thread_variables,
 )
 from hipseg_bids.segmenters.launch.launcher import Launcher, Mount, Program
+from hipseg_bids.segmenters.layouts import list_images
 from hipseg_bids.segmenters.staging import stage
+from hipseg_bids.versions import digest
 
 
 @dataclass(frozen=True)
@@ -76,14 +78,30 @@ class Tool(Segmenter):
         """Say what else must be in place, since nothing is downloaded."""
         return None
 
+    def check_earlier(self, folder: Path) -> None:
+        """Raise ``DataError`` if the required tool's result is not one to start from."""
+
     def mounts(self) -> list[Mount]:
         return []
 
+    def decisive_files(self) -> Iterable[Path]:
+        """Give the weights and version stamps that tell one local install from another."""
+        return ()
+
     def outputs_in(self, folder: Path) -> list[Path]:
-        return sorted(folder.rglob(self.anchor))
+        """List every result below ``folder``, each by the file that :meth:`read` takes."""
+        return sorted(path for path in files_under(folder) if path.match(self.anchor))
+
+    def preferred(self, anchors: list[Path], contrast: str) -> list[Path]:
+        """Keep the best form of each result, where the tool wrote several."""
+        return anchors
 
     def output_for(self, folder: Path, subject: str) -> Path | None:
-        return next(iter(self.outputs_in(folder)), None)
+        return next(iter(self.preferred(self.outputs_in(folder), self.contrasts[0])), None)
+
+    def ancestors(self, anchors: Sequence[Path]) -> tuple[str, ...]:
+        """Give ``descends_from`` for results made elsewhere, by whatever version made them."""
+        return self.descends_from
 
     @cached_property
     def launcher(self) -> Launcher:
@@ -100,16 +118,16 @@ class Tool(Segmenter):
 
     @cached_property
     def version(self) -> str:
-        """Give the configured version, the image, or a digest of the local program."""
+        """Give the configured version, the image, or a digest of the local install."""
         if self.config.version or self.launcher.image:
             return self.config.version or Path(str(self.launcher.image)).name
-        with Path(self.launcher.local[-1]).open('rb') as stream:
-            return f'local+{hashlib.file_digest(stream, "sha256").hexdigest()[:8]}'
+        files = [Path(self.launcher.local[-1]), *self.decisive_files()]
+        return f'local+{digest(path for path in files if path.is_file())}'
 
     @property
     def fingerprint(self) -> str:
         decisive = replace(self.config, time_limit_hours=None, mem_gb=None, threads=None)
-        return f'{self.revision} {self.version} {self.launcher} {decisive}'
+        return f'{self.revision} {self.version} {self.launcher.identity} {decisive}'
 
     def threads_taken(self, offered: int) -> int:
         return self.config.threads or self.fixed_threads or offered
@@ -144,13 +162,15 @@ class Tool(Segmenter):
             mounts = [Mount(root / 'out', '/outputs', True), Mount(root / 'in', '/inputs')]
             job = self._stage(scan, subjects, threads, *mounts)
             for name, folder in (earlier or {}).items():
+                self.check_earlier(folder)
                 _copy_writable(folder, job.host_outputs / name)
             ending = self._launch(job, [*mounts, *self.mounts()], log)
             if self.writes_beside_input:
                 (job.host_outputs / self.staged_name).unlink(missing_ok=True)
             shutil.move(job.host_outputs, keep)
         if not self.outputs_in(keep):
-            raise DataError(f'{self.name} wrote no mask and {ending}; see {log.name}')
+            found = f' It left {images}.' if (images := list_images(keep)) else ''
+            raise DataError(f'{self.name} wrote no mask and {ending}; see {log.name}.{found}')
 
     def _stage(
         self, scan: Scan, subjects: Sequence[str], threads: int, outputs: Mount, inputs: Mount
@@ -180,7 +200,7 @@ class Tool(Segmenter):
 
 def _copy_writable(source: Path, target: Path) -> None:
     """Copy with links followed, so that a tool cannot write through one to the original."""
-    for path in sorted(source.rglob('*')):
+    for path in files_under(source):
         if path.is_file() and not path.name.startswith('IsRunning'):  # FreeSurfer's stale locks
             copy = target / path.relative_to(source)
             copy.parent.mkdir(parents=True, exist_ok=True)

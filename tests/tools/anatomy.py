@@ -11,9 +11,11 @@ from nibabel.affines import apply_affine, from_matvec
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.placing import cropped
+from hipseg_bids.imaging.reading import checksum
 from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.segmenters import get_segmenter
 
+SEGMENTED = {}  # by checksum, for stand-ins that are played in the tests' own process
 SIDES = {'L': 17, 'R': 53}
 LIA = from_matvec(np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]]))
 
@@ -28,13 +30,25 @@ def anatomy(path):
     if fault == 'silent':
         print('Error: something went wrong')
         sys.exit(0)
-    scan = load_scan(Path(path))
-    labels = get_segmenter('hipnet').segment(scan).labels.as_volume(scan.grid)
+    grid, labels = _segmented(Path(path))
     table = np.arange(55)
     if fault == 'swapped':
         table[[17, 53]] = 53, 17
     table[{'empty': slice(None), 'one-sided': [53, 54]}.get(fault, [])] = 0
-    return scan.grid, Volume(table[labels.data], labels.affine)
+    return grid, Volume(table[labels.data], labels.affine)
+
+
+def _segmented(path):
+    key = checksum(path)
+    if key not in SEGMENTED:
+        scan = load_scan(path)
+        labels = get_segmenter('hipnet').segment(scan).labels
+        SEGMENTED[key] = scan.grid, labels.as_volume(scan.grid)
+    return SEGMENTED[key]
+
+
+def played_version(usual):
+    return tuple(map(int, os.environ.get('PLAYED_VERSION', usual).split('.')))
 
 
 def conformed(grid):

@@ -13,7 +13,17 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from hipseg_bids.imaging.grids import Volume
-from tests.tools.anatomy import SIDES, anatomy, conformed, divided, fine_grid, size, write
+from tests.tools import HIPPUNFOLD_CACHES
+from tests.tools.anatomy import (
+    SIDES,
+    anatomy,
+    conformed,
+    divided,
+    fine_grid,
+    played_version,
+    size,
+    write,
+)
 
 NAMES = {
     17: 'Left-Hippocampus',
@@ -53,7 +63,17 @@ def load_aseg(subject):
     return Volume(np.asanyarray(image.dataobj).astype('u1'), image.affine)
 
 
+def write_lta(path, xfm):
+    matrix = '\n'.join(' '.join(map(str, row)) for row in xfm)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(
+        f'type = 1 # LINEAR_RAS_TO_RAS\nnxforms = 1\nmean = 0 0 0\nsigma = 1\n1 4 4\n{matrix}\n'
+        f'src {LTA_VOLUME}dst {LTA_VOLUME}subject unknown\nfscale 0.1\n'
+    )
+
+
 def recon_all():
+    """FreeSurfer 7.4.1's file names, with the arguments of version 8's scripts/recon-all."""
     assert Path(os.environ['FS_LICENSE']).exists()
     if '-long' in sys.argv:
         return recon_all_long()
@@ -72,18 +92,15 @@ def recon_all():
 
 
 def recon_all_long():
+    """The longitudinal stream of the same, which keeps the transform in the base's folder."""
     timepoint, base = sys.argv[2:4]
     del sys.argv[1:4]
     root = Path(parse(values='-sd -openmp', switches='-all').sd)
     assert timepoint in (root / base / 'base-tps').read_text().split()
     subject, aseg = root / f'{timepoint}.long.{base}', load_aseg(root / timepoint)
-    (subject / 'mri/transforms').mkdir(parents=True)
+    (subject / 'mri').mkdir(parents=True)
     nb.save(nb.MGHImage(aseg.data, TO_BASE @ aseg.affine), subject / 'mri/aseg.mgz')
-    matrix = '\n'.join(' '.join(map(str, row)) for row in TO_BASE)
-    (subject / f'mri/transforms/{timepoint}_to_{subject.name}.lta').write_text(
-        f'type = 1 # LINEAR_RAS_TO_RAS\nnxforms = 1\nmean = 0 0 0\nsigma = 1\n1 4 4\n{matrix}\n'
-        f'src {LTA_VOLUME}dst {LTA_VOLUME}subject {timepoint}\nfscale 0.1\n'
-    )
+    write_lta(root / base / f'mri/transforms/{timepoint}_to_{base}.lta', TO_BASE)
 
 
 def write_subfields(subject, tag):
@@ -108,6 +125,7 @@ def write_subfields(subject, tag):
 
 
 def segment_subregions():
+    """freesurfer/samseg d088804: cli/segment_subregions.py and subregions/hippocampus.py."""
     given = parse('structure', values='--cross --long-base --sd --threads')
     assert given.structure == 'hippo-amygdala'
     assert bool(given.cross) != bool(given.long_base)
@@ -118,11 +136,13 @@ def segment_subregions():
 
 
 def segment_ha():
+    """FreeSurfer 7: HippoSF/segmentHA_T1.sh."""
     given = parse('subject', 'folder')
     write_subfields(Path(given.folder, given.subject), '-T1.v22')
 
 
 def synthseg():
+    """BBillot/SynthSeg 66342c1: SynthSeg_predict.py and SynthSeg/predict_synthseg.py."""
     given = parse(values='--i --o --vol --qc --threads', switches='--cpu --robust')
     grid, labels = anatomy(given.i)
     write(given.o, labels, conformed(grid), dtype='i4')
@@ -133,8 +153,17 @@ def synthseg():
 
 
 def fastsurfer():
-    values = '--t1 --sid --sd --device --viewagg_device --threads'
-    given = parse(values=values, switches='--seg_only --no_cereb --no_hypothal --allow_root')
+    """Deep-MI/FastSurfer 2.2.0 and 2.3.1: run_fastsurfer.sh. Its README gives 2.5's new module."""
+    version = played_version('2.3')
+    modules = ['--no_cereb', '--no_hypothal', '--no_cc'][
+        : 1 + (version >= (2, 3)) + (version >= (2, 5))
+    ]
+    if sys.argv[1:] == ['--help']:
+        return print(*(f'  {flag}    Skip this module' for flag in modules), sep='\n')
+    values = '--t1 --sid --sd --device --viewagg_device --threads --py'
+    given = parse(values=values, switches=' '.join(['--seg_only', '--allow_root', *modules]))
+    assert set(modules) <= set(sys.argv), 'another module would download its weights'
+    assert given.py == os.environ.get('EXPECTED_PYTHON'), 'Cannot find the python interpreter'
     assert all(Path(path).is_absolute() for path in (given.t1, given.sd))
     assert given.allow_root or os.getuid()
     grid, labels = anatomy(given.t1)
@@ -144,33 +173,41 @@ def fastsurfer():
 
 
 def first():
+    """FSL 6.0.0: src/first/run_first_all, with the settings that fsl_sub 2.11 reads."""
     given = parse(values='-i -o -s -m', switches='-b')
     assert (given.s, os.environ['FSLOUTPUTTYPE']) == ('L_Hipp,R_Hipp', 'NIFTI_GZ')
     assert 'shell' in Path(os.environ['FSLSUB_CONF']).read_text()
+    assert os.environ['FSLSUB_PARALLEL'] == '1', 'its steps would take every processor'
     grid, labels = anatomy(given.i)
     Path(given.i).with_name('T1_to_std_sub.mat').touch()
     write(f'{given.o}_all_{given.m}_firstseg.nii.gz', labels, grid, {17: 17, 53: 53}, 'f4')
 
 
 def e2dhipseg():
+    """MICLab-Unicamp/e2dhipseg 4952aa7: run.py, get_models.py and transforms.py."""
     path = Path(sys.argv[1])
     assert sys.argv[2:] == ['-reg']
-    assert all(Path(name, 'file').exists() for name in ('weights', 'templates'))
+    assert Path('weights/weights-sagital.pt').exists()
+    assert Path('templates/MNI152lin_T1_1mm.nii.gz').exists()
     grid, labels = anatomy(path)
     mask = path.parent / f'e2dhipseg_masks/{path.name}_voxelcount-7000_e2dhipmask.nii.gz'
     write(mask, labels, grid, {17: 0.9, 53: 0.8, 18: 0.3}, 'f4')
 
 
 def hippmapper():
-    given = parse('task', values='-t1 -o -n -th', switches='-f -b')
+    """AICONSlab/HippMapp3r 777d3de: hippmapper/segment/hippmapper.py."""
+    given = parse('task', values='-t1 -o -n -th', switches='-f -b -ign_ort')
     assert given.task == 'seg_hipp'
-    assert nb.aff2axcodes(nb.load(given.t1).affine)[1:] == ('A', 'S')
     grid, labels = anatomy(given.t1)
     write(given.o, labels, grid, {17: 1, 53: 1}, 'f8')  # as for a head far off centre
+    if not given.ign_ort:  # c3d -orient replaces the rotation, and keeps the voxels and origin
+        upright = from_matvec(np.diag(grid.spacing), grid.affine[:3, 3])
+        nb.save(nb.Nifti1Image(nb.load(given.o).get_fdata(), upright), given.o)
     sys.exit('the picture for quality control could not be drawn')
 
 
 def hippodeep():
+    """bthyreau/hippodeep_pytorch 310305f: hippodeep.py."""
     path = parse('path').path
     assert '_mask' not in path
     grid, labels = anatomy(path)
@@ -182,22 +219,42 @@ def hippodeep():
 
 
 def hippunfold():
-    given = parse('bids', 'out', 'level', values='--modality --cores', switches='--use_gpu')
+    """khanlab/hippunfold 1.3.0, 1.3.3, 1.5.3 and 2.0.0: snakebids.yml and workflow/rules."""
+    given = parse(
+        'bids', 'out', 'level', values='--modality --cores --atlas', switches='--use_gpu'
+    )
     assert (given.level, given.modality) == ('participant', 'T1w')
-    assert Path(os.environ['HIPPUNFOLD_CACHE_DIR'], 'model').exists()
+    version, cache = played_version('1.3.3'), os.environ.get('HIPPUNFOLD_CACHE_DIR')
+    if version == (1, 3, 0):
+        assert cache is None, 'the models in the image are hidden'
+    else:
+        needed = HIPPUNFOLD_CACHES[f'{version[0]}.{version[1]}']
+        assert all(Path(cache, name).exists() for name in needed), 'there is no network'
+    atlas = given.atlas or ('histologyReference2023' if version < (1, 4) else 'multihist7')
+    folder, label = ('hippunfold', '') if version < (2,) else ('', '_label-hipp')
     assert Path(given.bids, 'dataset_description.json').exists()
     (path,) = Path(given.bids).glob('sub-*/anat/*_T1w.nii.gz')
     labels, subject = anatomy(path)[1], path.parents[1].name
     for hemi, value in SIDES.items():
         parts = divided(labels, value, range(1, 8))
-        name = f'{subject}_hemi-{hemi}_space-cropT1w_desc-subfields_atlas-multihist7_dseg.nii.gz'
-        write(Path(given.out, 'hippunfold', subject, 'anat', name), parts, fine_grid(parts, 0.2))
+        name = (
+            f'{subject}_hemi-{hemi}_space-cropT1w{label}_desc-subfields_atlas-{atlas}_dseg.nii.gz'
+        )
+        write(Path(given.out, folder, subject, 'anat', name), parts, fine_grid(parts, 0.2))
 
 
 def hsf():
+    """clementpoiret/HSF 1.2.3: hsf/factory.py, fetch_models.py and conf/."""
+    import onnxruntime
+
     given = dict(word.split('=', 1) for word in sys.argv[1:])
     assert given['roiloc.contrast'] in ('t1', 't2')
-    assert Path(ast.literal_eval(given['segmentation.models_path']), '0.onnx').exists()
+    folder = Path(ast.literal_eval(given['segmentation.models_path']))
+    models = {f'arunet_bag_{index}.onnx': {'xxh3_64': ''} for index in range(5)}
+    getattr(sys.modules['hsf.factory'], 'fetch_models', fetch_models)(folder, models)
+    options = getattr(onnxruntime.InferenceSession, 'keywords', {})
+    assert options['sess_options'].intra_op_num_threads, 'it would take every processor'
+    onnxruntime.InferenceSession = onnxruntime.InferenceSession.func  # for hipnet, below
     (path,) = Path(given['files.path']).glob(given['files.pattern'])
     grid, labels = anatomy(path)
     for side, value in ('left', 17), ('right', 53):
@@ -205,7 +262,15 @@ def hsf():
         write(path.with_name(name), divided(labels, value, range(1, 6)), grid, dtype='f4')
 
 
+def fetch_models(folder, models):
+    for name, model in models.items():
+        if (folder / name).read_text() != model['xxh3_64']:
+            (folder / name).unlink()
+            sys.exit('Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.')
+
+
 def quicknat():
+    """ai-med/quickNAT_pytorch 4e4e97e: run.py and evaluate2view in utils/evaluator.py."""
     given, ini = parse(values='--mode --setting_path'), configparser.ConfigParser()
     ini.read(given.setting_path)
     settings = {key: ast.literal_eval(value) for key, value in ini['EVAL_BULK'].items()}
@@ -223,6 +288,7 @@ def quicknat():
 
 
 def assemblynet():
+    """volBrain/AssemblyNet 1.0.0 (6bc4383): README.md and example/; its source is not public."""
     given = parse('image', 'out', switches='-no-pdf-report')
     grid, labels = anatomy(given.image)
     name = Path(given.image).name

@@ -19,11 +19,11 @@ from hipseg_bids.segmenters.launch.installations import find_launcher
 from hipseg_bids.segmenters.launch.jobs import private_folder, run_commands, thread_variables
 from hipseg_bids.segmenters.launch.launcher import Launcher, Mount, Program
 
-NAME = 'spm12'
+NAME, SCRIPT = 'spm12', 'run_spm12.sh'
 TIME_LIMIT_HOURS, MEM_GB = 2.0, 2.5
 INSTALL = (
-    'Under [spm12] in --segmenter-config, set path to the standalone program, or to an SPM12 '
-    'folder with matlab or octave on the PATH, or set image.'
+    'Under [spm12] in --segmenter-config, set path to run_spm12.sh and runtime to MATLAB '
+    "Runtime's folder, or path to an SPM12 folder with matlab or octave on the PATH, or set image."
 )
 INTERPRETERS = {'matlab': ['-batch'], 'octave': ['--no-gui', '--norc', '--quiet', '--eval']}
 RUN_BATCH = "addpath(getenv('SPM_HOME')); spm('Ver'); spm_standalone('batch', 'job.m');"
@@ -71,12 +71,29 @@ class Spm12:
 
 def _find(config: ToolConfig) -> tuple[Launcher, list[str]]:
     if not (config.path and (config.path / 'spm.m').is_file()):
-        return find_launcher(Program(NAME, entrypoint=True), config), [NAME, 'batch', 'job.m']
+        return _standalone(config)
     name = next(filter(shutil.which, INTERPRETERS), 'octave')
+    if name == 'octave' and not any(config.path.glob('*.mex')):
+        raise MissingInputError(
+            f'matlab is not on the PATH, and {config.path} is not compiled for Octave; apply the '
+            "patch in spm/spm-octave, then run make PLATFORM=octave install in SPM12's src folder"
+        )
     hosted = replace(
         config, runner='local', path=None, env={'SPM_HOME': str(config.path)} | config.env
     )
     return find_launcher(Program(name), hosted), [name, *INTERPRETERS[name], RUN_BATCH]
+
+
+def _standalone(config: ToolConfig) -> tuple[Launcher, list[str]]:
+    """Start its script, whose first argument is MATLAB Runtime's folder, or else its binary."""
+    script = config.path if config.path and config.path.name == SCRIPT else None
+    # Users may have written the folder into the script, which then takes no such argument.
+    if script and script.is_file() and not config.runtime and b'"$1"' in script.read_bytes():
+        raise MissingInputError(f'{SCRIPT} needs runtime to be set')
+    command = SCRIPT if config.runtime and not config.image else NAME
+    launcher = find_launcher(Program(command, entrypoint=True), config)
+    runtime = [str(config.runtime)] if command == SCRIPT else []
+    return launcher, [command, *runtime, 'batch', 'job.m']
 
 
 def batch(paths: Sequence[Path], gaussians: int) -> str:

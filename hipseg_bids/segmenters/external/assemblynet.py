@@ -30,8 +30,10 @@ class AssemblyNet(Tool):
         'segmentation. NeuroImage 219:117026.',
     )
     trained_on = ('MICCAI2012', 'OASIS')
-    program = Program('assemblynet', image='volbrain/assemblynet:1.0.0', entrypoint=True)
-    install = 'Get its image, which is for research only.'
+    program = Program(
+        'assemblynet', image='volbrain/assemblynet:1.0.0', entrypoint=True, gpu_needs_root=True
+    )
+    install = 'It exists only as that image, which is for research only.'
     anchor = f'{PREFIX}*.nii*'
     mem_gb = 6.0
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from hipseg_bids.imaging.scans import Scan
@@ -30,11 +31,14 @@ class First(Tool):
     fixed_threads = 1
     writes_beside_input = True
 
+    def decisive_files(self) -> Iterable[Path]:
+        return [Path(self.launcher.local_env()['FSLDIR'], 'etc/fslversion')]
+
     def prepare(self, job: Job) -> dict[str, str]:
         # On a cluster, fsl_sub would queue the steps and return before any had run.
         (job.host_inputs / 'fsl_sub.yml').write_text('method: shell\n')
         local = {'FSLSUB_CONF': str(job.inputs / 'fsl_sub.yml'), 'SGE_ROOT': '', 'FSLPARALLEL': ''}
-        return {'FSLOUTPUTTYPE': 'NIFTI_GZ', **local}
+        return {'FSLOUTPUTTYPE': 'NIFTI_GZ', 'FSLSUB_PARALLEL': str(job.threads), **local}
 
     def commands(self, job: Job) -> list[Command]:
         stripped = ['-b'] if job.scan.location and job.scan.location.stripped else []

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, Region
 from hipseg_bids.measures.results import Segmentation
@@ -75,8 +76,15 @@ class FsSubfields(Tool):
         if self.config.scripts:
             self.program = replace(self.program, command=self.script)
 
+    def decisive_files(self) -> Iterable[Path]:
+        return [freesurfer_files.install_stamp(self.config)]
+
     def lacks(self) -> str | None:
         return None if freesurfer_files.find_license(self.config) else freesurfer_files.NO_LICENSE
+
+    def check_earlier(self, folder: Path) -> None:
+        if freesurfer_files.longitudinal_among([folder]):
+            raise DataError(f'it needs a cross-sectional result, but {folder.name} is not one')
 
     def prepare(self, job: Job) -> dict[str, str]:
         # A reused folder may hold earlier subfields, which must not pass for this run's.

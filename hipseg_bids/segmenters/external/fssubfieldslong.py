@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from hipseg_bids.segmenters import freesurfer_files
+from hipseg_bids.segmenters.external.freesurfer import FreeSurfer
 from hipseg_bids.segmenters.external.fssubfields import FsSubfields
+from hipseg_bids.segmenters.launch.config import ToolConfig
 from hipseg_bids.segmenters.launch.jobs import Command
 from hipseg_bids.segmenters.tool import Job
 
@@ -27,6 +30,11 @@ class FsSubfieldsLong(FsSubfields):
     spans_sessions = True
     script = 'segmentHA_T1_long.sh'
 
+    def __init__(self, configs: Mapping[str, ToolConfig]) -> None:
+        super().__init__(configs)
+        recon_all = FreeSurfer({FreeSurfer.name: self.config})
+        self.mem_gb = max(self.mem_gb, recon_all.mem_gb)
+
     def commands(self, job: Job) -> list[Command]:
         rest: Command = ['-sd', job.outputs, '-all', '-openmp', job.threads]
         timepoints = [word for subject in job.subjects for word in ('-tp', subject)]
@@ -38,7 +46,8 @@ class FsSubfieldsLong(FsSubfields):
 
     def outputs_in(self, folder: Path) -> list[Path]:
         found = super().outputs_in(folder)
-        return [path for path in found if freesurfer_files.LONG in path.parents[1].name]
+        time_points = freesurfer_files.longitudinal_among(path.parents[1] for path in found)
+        return [path for path in found if path.parents[1] in time_points]
 
     def output_for(self, folder: Path, subject: str) -> Path | None:
         return super().output_for(folder / f'{subject}{freesurfer_files.LONG}{BASE}', subject)

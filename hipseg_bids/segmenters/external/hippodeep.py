@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from hipseg_bids.imaging.grids import Volume
@@ -26,12 +27,18 @@ class Hippodeep(Tool):
     structures = (HIPPOCAMPUS,)
     descends_from = ('freesurfer',)
     program = Program('hippodeep', 'hippodeep.py', modules=('torch', 'nibabel', 'scipy'))
-    install = 'Clone bthyreau/hippodeep_pytorch, and set path to it and python to one with torch.'
+    install = (
+        'Clone bthyreau/hippodeep_pytorch and set path to it. Set python to one in which you ran: '
+        'pip install torch nibabel scipy'
+    )
     anchor = '*_mask_L.nii.gz'
     mem_gb = 1.0
     time_limit_hours = 0.5
     fixed_threads = 4
     writes_beside_input = True
+
+    def decisive_files(self) -> Iterable[Path]:
+        return Path(self.launcher.local[-1]).resolve().parent.glob('torchparams/*.pt')
 
     def commands(self, job: Job) -> list[Command]:
         return [['hippodeep', job.staged]]

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import json
+import re
+import shutil
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
+
+import nibabel as nb
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HIPPOCAMPUS, SIDE_NAMES
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import conversion
-from hipseg_bids.segmenters.launch.jobs import Command
+from hipseg_bids.segmenters.launch import start_hsf
+from hipseg_bids.segmenters.launch.jobs import Command, ask
 from hipseg_bids.segmenters.launch.launcher import Program
 from hipseg_bids.segmenters.tool import Job, Tool
+from hipseg_bids.versions import digest
 
 SUBFIELDS = {1: 'DG', 2: 'CA1', 3: 'CA2', 4: 'CA3', 5: 'Sub'}
-MODELS = 5
-# The hsf command asks PyPI for its newest version, and fails offline.
-START = 'from hsf.factory import main; main()'
+BAGGED_MODELS = 5
+THICK_SLICE_RATIO = 1.5
+PRINT_VERSION = 'from importlib.metadata import version; print("hsf", version("hsf"))'
 
 
 class Hsf(Tool):
@@ -31,37 +39,64 @@ class Hsf(Tool):
     structures = (HIPPOCAMPUS,)
     parts = conversion.part_values(SUBFIELDS)
     trained_on = ('MNI-HISUB25',)
-    program = Program(modules=('hsf',))
-    install = 'Run pip install "hsf[cpu]" in an environment of its own, and set python to it.'
+    program = Program(modules=('onnxruntime', 'hsf.factory'))
+    install = (
+        'Set python to that of an environment of its own, in which you ran: '
+        'pip install hsf onnxruntime'
+    )
     anchor = '*_left_hippocampus_seg.nii.gz'
     mem_gb = 6.0
     writes_beside_input = True
+    revision = 2
+
+    @property
+    def single_model(self) -> bool:
+        return any(flag.startswith('segmentation=single') for flag in self.config.flags)
 
     @property
     def models(self) -> Path:
-        return self.config.cache or Path.home() / '.hsf/models/bagging'
+        usual = Path.home() / '.hsf/models' / ('single' if self.single_model else 'bagging')
+        return self.config.cache or usual
+
+    def decisive_files(self) -> Iterable[Path]:
+        return self.models.glob('*.onnx')
+
+    @cached_property
+    def version(self) -> str:
+        """Give the package's version and a digest of the models, since the program is Python."""
+        printed = re.search(r'^hsf (\S+)$', ask(self.launcher, ['', '-c', PRINT_VERSION]), re.M)
+        package = printed[1] if printed else 'local'
+        return self.config.version or f'{package}+{digest(self.decisive_files())}'
 
     def lacks(self) -> str | None:
-        if len(list(self.models.glob('*.onnx'))) >= MODELS:
+        if len(list(self.decisive_files())) >= (1 if self.single_model else BAGGED_MODELS):
             return None
         return (
-            f'its {MODELS} models are not in {self.models}; run hsf once where there is a network.'
+            f'its models are not in {self.models}; where there is a network, run: '
+            'hsf files.path=. files.pattern=none'
         )
+
+    def prepare(self, job: Job) -> dict[str, str]:
+        shutil.copyfile(start_hsf.__file__, job.host_inputs / 'start_hsf.py')
+        return {}
 
     def commands(self, job: Job) -> list[Command]:
         contrast = 't2' if '_T2w.' in job.scan.path.name else 't1'
         stripped = bool(job.scan.location and job.scan.location.stripped)
         provider = 'CUDA' if self.config.gpu else 'CPU'
+        # Its margins are in voxels, so it has other ones for thick coronal slices.
+        spacing = nb.load(job.host_outputs / self.staged_name).header.get_zooms()
+        coronal = spacing[1] > THICK_SLICE_RATIO * max(spacing[0], spacing[2])
         overrides = [
             f'files.path={job.outputs}',
             f'files.pattern={job.staged.name}',
-            'roiloc=default_t2iso',
+            f'roiloc=default_{"corot2" if coronal else "t2iso"}',
             f'roiloc.contrast={contrast}',
             f'roiloc.bet={str(stripped).lower()}',
             f'segmentation.models_path={json.dumps(str(self.models), ensure_ascii=False)}',
             f'hardware.engine_settings.execution_providers=[{provider}ExecutionProvider]',
         ]
-        return [['python', '-c', START, *overrides]]
+        return [['python', job.inputs / 'start_hsf.py', *overrides]]
 
     def read(self, anchor: Path, scan: Scan) -> Segmentation:
         stem = anchor.name.removesuffix('_left_hippocampus_seg.nii.gz')

@@ -32,21 +32,29 @@ class QuickNat(Tool):
     )
     trained_on = ('IXI', 'MICCAI2012', 'OASIS', 'IBSR', 'ADNI', 'CANDI')
     descends_from = ('freesurfer',)
-    program = Program(script='run.py', modules=('torch', 'nibabel', 'nn_common_modules'))
+    program = Program(script='run.py', modules=('torch', 'nn_common_modules', 'run'))
     install = (
-        'Clone ai-med/quickNAT_pytorch, and set path to it and python to one with '
-        'its requirements.'
+        'Clone ai-med/quickNAT_pytorch and set path to it. Set python to one in which you ran: '
+        'pip install -r requirements.txt'
     )
     anchor = 'volume_estimates.csv'
     mem_gb = 16.0
     time_limit_hours = 8.0
     conforms_input = True
 
+    def decisive_files(self) -> list[Path]:
+        folder = Path(str(self.config.path), 'saved_models')
+        return [folder / f'finetuned_alldata_{view}.pth.tar' for view in VIEWS]
+
+    def lacks(self) -> str | None:
+        absent = [str(path) for path in self.decisive_files() if not path.is_file()]
+        return f'{" and ".join(absent)} must be there; clone it again.' if absent else None
+
     def prepare(self, job: Job) -> dict[str, str]:
         home = Path(str(self.config.path))
         shutil.copyfile(home / 'settings.ini', job.host_outputs / 'settings.ini')
         (job.host_inputs / 'list.txt').write_text(f'{job.staged.name}\n')
-        models = {view: home / f'saved_models/finetuned_alldata_{view}.pth.tar' for view in VIEWS}
+        models = dict(zip(VIEWS, self.decisive_files(), strict=True))
         settings = {
             'device': 0 if self.config.gpu else 'cpu',
             **{f'{view}_model_path': str(path) for view, path in models.items()},

@@ -10,7 +10,7 @@ from typing import Any
 from hipseg_bids.errors import UsageError
 
 RUNNERS = ('local', 'docker', 'apptainer')
-PATH_KEYS = ('path', 'license', 'cache')
+PATH_KEYS = ('path', 'license', 'cache', 'runtime')
 KINDS: dict[str, tuple[type | tuple[type, ...], str]] = {
     **dict.fromkeys((*PATH_KEYS, 'runner', 'python', 'image', 'version', 'output'), (str, 'text')),
     **dict.fromkeys(('flags', 'command', 'trained_on', 'descends_from'), (list, 'a list of text')),
@@ -29,6 +29,7 @@ class ToolConfig:
     image: str | None = None
     license: Path | None = None
     cache: Path | None = None
+    runtime: Path | None = None
     flags: tuple[str, ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     gpu: bool = False

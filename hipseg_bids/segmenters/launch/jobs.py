@@ -16,6 +16,8 @@ from hipseg_bids.segmenters.launch.launcher import Launcher, Mount
 from hipseg_bids.segmenters.launch.process import finishing_with
 
 Command = Sequence[str | Path | int]
+ANSWER_SECONDS = 300  # importing TensorFlow from a cluster's file system can take minutes
+ERROR_LINE = re.compile(r'[\w.]*(Error|Exception)\b|ERROR\b')
 
 
 def thread_variables(threads: int) -> dict[str, str]:
@@ -57,11 +59,22 @@ def run_commands(
             raise DataError(f'{name} was killed by {cause}; see {log.name}')
         if status:
             break
-    return f'ended with status {status}, saying "{_last_line(log)}"'
+    return f'ended with status {status}, saying "{_cause(log)}"'
 
 
-def _last_line(log: Path) -> str:
+def ask(launcher: Launcher, command: Sequence[str]) -> str:
+    """Run a quick command, such as ``--help``, as a job would be run, and give what it prints."""
+    with private_folder() as root:
+        (root / 'out').mkdir()
+        mounts = [Mount(root / 'out', '/outputs', True)]
+        launcher.run(command, mounts, thread_variables(1), root / 'log', ANSWER_SECONDS)
+        return (root / 'log').read_text(errors='replace').partition('\n')[2]
+
+
+def _cause(log: Path) -> str:
+    """Quote the last error in the log's end, since tools often sign off with something else."""
     with log.open('rb') as stream:
-        stream.seek(max(log.stat().st_size - 2000, 0))
-        last = stream.read().decode(errors='replace').strip().rpartition('\n')[2]
+        stream.seek(max(log.stat().st_size - 4000, 0))
+        lines = stream.read().decode(errors='replace').strip().splitlines() or ['']
+    last = next(filter(ERROR_LINE.match, reversed(lines)), lines[-1])
     return '' if last.startswith('$ ') else last.strip()[:160]
