@@ -1,5 +1,9 @@
 """Failures whose message is written for the user and shown without a traceback."""
 
+from collections.abc import Sequence
+
+MAX_LISTED = 20
+
 
 class HipsegError(Exception):
     """Base of every expected failure."""
@@ -27,3 +31,9 @@ class MissingInputError(HipsegError):
 
 class UndefinedError(HipsegError):
     """An analysis has no answer for these data; the message says what it needs."""
+
+
+def listed(names: Sequence[str]) -> str:
+    """Join names for a message, and count those that would make it too long."""
+    rest = f' and {len(names) - MAX_LISTED} more' if len(names) > MAX_LISTED else ''
+    return ', '.join(names[:MAX_LISTED]) + rest

@@ -15,6 +15,6 @@ LABELS: dict[Region, int] = {
 TISSUES = ('GM', 'WM', 'CSF')
 
 # Names that stand beside the segmenters' in tables.
-CONSENSUS, MANUAL = 'staple', 'manual'
+CONSENSUS, MANUAL, EDITED = 'staple', 'manual', 'edited'
 OK = 'ok'
 UNTRACED = 'this side was not traced'  # a status, but no failure

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+CONTRASTS = ('T1w', 'T2w')  # in the order in which the group analyses prefer them
 DEFAULT_SEGMENTERS = ('hipnet', 'synth', 'atlas')
 DEFAULT_TEMPLATE = 'MNI152NLin2009aSym'
 DEFAULT_THRESHOLD = 0.5
@@ -22,9 +23,11 @@ class Settings:
     segmenters: tuple[str, ...] = DEFAULT_SEGMENTERS
     segmenter_config: Path | None = None
     derivatives: tuple[tuple[str, Path], ...] = ()
-    exclude_from_scoring: tuple[str, ...] = ()
-    consensus_methods: tuple[str, ...] = ()  # empty means every segmenter
-    consensus_threshold: float = DEFAULT_THRESHOLD
+    # For these four, None keeps what an earlier run was given.
+    exclude_from_scoring: tuple[str, ...] | None = None
+    consensus_methods: tuple[str, ...] | None = None  # empty means every segmenter
+    consensus_threshold: float | None = None
+    template: str | None = None
     reference: Path | None = None
     reference_labels: tuple[int, int] | None = None
     lesion_masks: Path | None = None
@@ -34,7 +37,6 @@ class Settings:
     artery_atlas: Path | None = None
     nuclei_atlas: Path | None = None
     retest: str | None = None
-    template: str = DEFAULT_TEMPLATE
     reports: bool = True
     nprocs: int = 1
     omp_nthreads: int | None = None  # None shares the processors among the scans

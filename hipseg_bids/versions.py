@@ -16,9 +16,11 @@ LIBRARIES = ('nibabel', 'nipype', 'numpy', 'onnxruntime', 'pybids', 'scipy', 'Si
 
 
 def digest(paths: Iterable[Path]) -> str:
+    """Give eight hexadecimal digits that stand for the content of some files."""
     total = hashlib.sha256()
     for path in sorted(paths):
-        total.update(path.read_bytes())
+        with path.open('rb') as stream:
+            hashlib.file_digest(stream, lambda: total)
     return total.hexdigest()[:8]
 
 
@@ -36,6 +38,7 @@ def package_digest() -> str:
 
 
 def environment() -> dict[str, str]:
+    """Give the versions of the app, Python and the libraries that decide its results."""
     libraries = {name: metadata.version(name) for name in LIBRARIES}
     return {'hipseg_bids': __version__, 'python': platform.python_version(), **libraries}
 

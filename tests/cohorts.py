@@ -1,19 +1,48 @@
 """Simulated cohorts: records as the participant level writes them, with no images behind them."""
 
+from contextlib import contextmanager
 from itertools import combinations, product
-from pathlib import PurePosixPath
 
+import msgspec
 import numpy as np
 
-from hipseg_bids.group.tables import TABLES
+from hipseg_bids.extras import all_extras
+from hipseg_bids.extras.lesions import Lesion
+from hipseg_bids.extras.person_rows import store_person_rows
+from hipseg_bids.extras.rescans import Registration, RescanRow
+from hipseg_bids.extras.tissue.rows import (
+    ArteryRow,
+    DecileRow,
+    NucleusRow,
+    TissueRow,
+    TissueTables,
+)
+from hipseg_bids.files import write_bytes
+from hipseg_bids.inputs.provenance import RAW, InputFile
+from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.inputs.sources import Source
+from hipseg_bids.measures.lesions import LesionRow
+from hipseg_bids.measures.rows import ImageQualityRow, MetricRow, QualityRow, ScanTables, VolumeRow
 from hipseg_bids.outputs.description import write_description
-from hipseg_bids.outputs.records import write_record, write_rescans
+from hipseg_bids.outputs.names import record_name
+from hipseg_bids.outputs.record import (
+    FORMAT_VERSION,
+    ExtraEntry,
+    MethodEntry,
+    Record,
+    ScanKeys,
+    Scoring,
+    rounded,
+)
+from hipseg_bids.outputs.record_files import encoded, read_record
 
 GROUPS = {'CN': 0, 'MCI': -350, 'AD': -800}
-ORIGIN = {'Name': 'Simulated', 'Authors': [], 'GeneratedBy': ['Manual'], 'Description': ''}
-REGIONS = [(hemi, structure) for structure in ('hippocampus', 'amygdala') for hemi in 'LR']
-FIGURES = [name for name in TABLES['metrics'] if name.endswith(('_mm', '_voxels'))]
+ORIGIN = Origin('Simulated', generated_by=('Manual',))
+STRUCTURES = ('hippocampus', 'amygdala')
+DISTANCES = [
+    name for name in MetricRow.__struct_fields__ if name.endswith('_mm') and 'loo' not in name
+]
+COUNTS = [name for name in MetricRow.__struct_fields__ if name.endswith('_voxels')]
 
 
 def write_cohort(root, people, methods=3, sessions=1, subdivisions=0, tissue=False):
@@ -24,7 +53,7 @@ def write_cohort(root, people, methods=3, sessions=1, subdivisions=0, tissue=Fal
     random, names = np.random.default_rng(0), [f'm{index}' for index in range(methods)]
     if subdivisions and methods > 1:
         names[-1] = 'm0long'
-    write_description(root / 'out', root / 'bids')
+    write_description(root / 'out', root / 'bids', Scoring())
     lines = ['participant_id\tage\tsex\tgroup\tmemory\tscanner\tdataset']
     for person in range(1, people + 1):
         group, age = list(GROUPS)[person % 3], random.integers(55, 90)
@@ -32,105 +61,138 @@ def write_cohort(root, people, methods=3, sessions=1, subdivisions=0, tissue=Fal
         memory = size / 100 + random.normal(0, 3)
         lines.append(f'sub-{person:03}\t{age}\t{"FM"[person % 2]}\t{group}\t{memory:.1f}')
         lines[-1] += f'\t{"AB"[person % 5 < 2]}\t{("Discovery", "validation")[person % 4 < 2]}'
-        records = {}
+        records = []
         for session in ['2', '10', '11'][:sessions]:
             name = f'sub-{person:03}/ses-{session}/anat/sub-{person:03}_ses-{session}_T1w.nii'
-            source = Source(root / 'bids', PurePosixPath(name))
-            records[source] = _record(source, names, size, random)
-            records[source]['Tables'] |= _tissues(random) if tissue else {}
+            records.append(_record(name, names, size, random))
+            if tissue:
+                put_extra(records[-1], 'tissue', _tissues(random))
         if subdivisions:
-            _make_repeats(root / 'out', list(records.values()), subdivisions, age, random)
-        for source, record in records.items():
-            write_record(root / 'out', source, record)
+            _make_repeats(root / 'out', records, subdivisions, age, random)
+        for record in records:
+            _write(root / 'out', record)
     (root / 'bids').mkdir()
     (root / 'bids/participants.tsv').write_text('\n'.join(lines) + '\n')
 
 
-def _record(source, names, size, random):
+@contextmanager
+def changed_record(output_dir, name):
+    """Give a record to change, and write it back."""
+    record = read_record(output_dir, output_dir / name)
+    yield record
+    _write(output_dir, record)
+
+
+def put_extra(record, name, content):
+    raw = msgspec.Raw(msgspec.json.encode(rounded(content)))
+    record.extras[name] = ExtraEntry(title=all_extras()[name].title, finished=True, content=raw)
+
+
+def _write(output_dir, record):
+    record.tables = rounded(record.tables)
+    write_bytes(output_dir / record_name(record.source), encoded(record))
+
+
+def _record(name, names, size, random):
     everyone, icv = [*names, 'staple', 'manual'], 1.5e6 + 200 * size + random.normal(0, 8e4)
     errors = {name: 0.04 + 0.01 * index for index, name in enumerate(names)}
     errors |= {'staple': 0.02, 'manual': 0.06}
-    lesion = {'lesion_mm3': float(random.uniform(1e3, 2e5)), 'side': random.choice(['L', 'R'])}
+    lesion = LesionRow(
+        lesion_mm3=float(random.uniform(1e3, 2e5)),
+        side=str(random.choice(['L', 'R'])),
+        involves_hippocampus=0,
+        status='ok',
+    )
     volumes, metrics = [], []
-    for method in everyone:
-        for hemi, structure in REGIONS:
-            keys = {'method': method, 'hemi': hemi, 'structure': structure, 'status': 'ok'}
-            volume = size * (1 + errors[method]) - 200 * (hemi == lesion['side'])
-            volumes.append(keys | {'volume_mm3': volume + random.normal(0, 120), 'icv_mm3': icv})
-            others = {'manual': [], 'staple': ['manual']}.get(method, everyone)
-            for reference in (other for other in others if other != method):
-                error = (errors[method] + errors[reference]) * random.uniform(0.8, 1.2)
-                error += 2e-7 * lesion['lesion_mm3'] * (hemi == lesion['side'])
-                scores = dict.fromkeys(('dice', 'jaccard', 'precision', 'recall'), 1 - error)
-                scores |= {'volumetric_similarity': 1 - error / 2, 'volume_difference': error}
-                metrics.append(
-                    keys | {'reference': reference} | scores | dict.fromkeys(FIGURES, 9 * error)
-                )
-    entry = {'Version': '1', 'Status': dict.fromkeys('LR', 'ok'), 'Files': {'labels': 'none'}}
-    return {
-        **{'Scan': source.keys, 'Headline': names[0], 'Raters': names, 'Correlated': []},
-        **{'Figures': {}, 'ErrorMaps': {}, 'MethodsText': 'Simulated.', 'Citations': []},
-        'Settings': {'consensus_threshold': 0.5, 'retest': None},
-        **{'Tissue': None, 'Retest': None, 'Token': source.name},
-        'Methods': dict.fromkeys(everyone, entry | {'Origin': ORIGIN}),
-        'Tables': {
-            'volumes': volumes,
-            'metrics': metrics,
-            'quality': [{'hemi': hemi, 'flag': 'pass', 'reason': ''} for hemi in 'LR'],
-            'lesions': [lesion | {'involves_hippocampus': 0, 'status': 'ok'}],
+    for method, structure, hemi in product(everyone, STRUCTURES, 'LR'):
+        keys = {'method': method, 'hemi': hemi, 'structure': structure, 'status': 'ok'}
+        volume = size * (1 + errors[method]) - 200 * (hemi == lesion.side) + random.normal(0, 120)
+        volumes.append(VolumeRow(**keys, volume_mm3=volume, icv_mm3=icv))
+        others = {'manual': [], 'staple': ['manual']}.get(method, everyone)
+        for reference in (other for other in others if other != method):
+            error = (errors[method] + errors[reference]) * random.uniform(0.8, 1.2)
+            error += 2e-7 * lesion.lesion_mm3 * (hemi == lesion.side)
+            scores = dict.fromkeys(('dice', 'jaccard', 'precision', 'recall'), 1 - error)
+            scores |= {'volumetric_similarity': 1 - error / 2, 'volume_difference': error}
+            scores |= dict.fromkeys(DISTANCES, 9 * error) | dict.fromkeys(COUNTS, int(size))
+            metrics.append(MetricRow(**keys, reference=reference, **scores))
+    quality = [QualityRow(hemi=hemi, flag='pass', reason='', method=names[0]) for hemi in 'LR']
+    entry = {'finished': True, 'version': '1', 'status': dict.fromkeys('LR', 'ok')}
+    record = Record(
+        format_version=FORMAT_VERSION,
+        scan=ScanKeys.of(Source.at(None, name)),
+        input=InputFile(RAW, name, name),
+        app_version='1',
+        scoring=Scoring(),
+        best_method=names[0],
+        raters=names,
+        methods_text='Simulated.',
+        methods={
+            each: MethodEntry(title=each, structures=STRUCTURES, **entry) for each in everyone
         },
-    }
+        tables=ScanTables(
+            volumes=volumes, metrics=metrics, quality=quality, image_quality=[], raters=[]
+        ),
+    )
+    record.methods['manual'].origin = ORIGIN
+    put_extra(record, 'lesions', Lesion(lesion))
+    return record
 
 
 def _make_repeats(out, records, subdivisions, age, random):
     """Add subdivisions, of which the second overlaps poorly, and Dice that falls with age."""
-    regions = list(product(records[0]['Raters'], 'LR', range(subdivisions)))
+    regions = list(product(records[0].raters, 'LR', range(subdivisions)))
     sizes = random.normal(300, 30, len(regions))
     keys = [
         {'method': a, 'hemi': b, 'structure': f'part{c}', 'status': 'ok'} for a, b, c in regions
     ]
-    for record in records:
-        record['Retest'] = {'First': records[0]['Scan']['scan'], 'Status': 'ok'}
-        record['Settings']['retest'] = 'session'
-        record['Tables']['image_quality'] = [{'composite': random.uniform(1, 2)}]
+    for position, record in enumerate(records):
+        put_extra(record, 'rescans', Registration('session', records[0].scan.scan, position))
+        record.tables.image_quality = [ImageQualityRow(composite=random.uniform(1, 2))]
         for row, size in zip(keys, random.normal(sizes, 10).tolist(), strict=True):
-            record['Tables']['volumes'].append(row | {'volume_mm3': size, 'reported_mm3': size})
+            record.tables.volumes.append(VolumeRow(**row, volume_mm3=size, reported_mm3=size))
     rows = [
-        {key: a['Scan'][key] for key in ('participant_id', 'contrast')}
-        | {'scan_a': a['Scan']['scan'], 'scan_b': b['Scan']['scan'], **row}
-        | {
-            'dice': (0.67 if row['structure'] == 'part1' else 0.95)
+        RescanRow(
+            **row,
+            scan_a=a.scan.scan,
+            scan_b=b.scan.scan,
+            contrast='T1w',
+            dice=(0.67 if row['structure'] == 'part1' else 0.95)
             - age / 1000
-            + random.normal(0, 0.005)
-        }
+            + random.normal(0, 0.005),
+        )
         for a, b in combinations(records, 2)
         for row in keys
     ]
-    write_rescans(out, sorted(records, key=lambda record: record['Scan']['scan']), rows)
+    by_name = sorted(records, key=lambda record: record.scan.scan)
+    store_person_rows(out, all_extras()['rescans'], by_name, list(map(rounded, rows)))
 
 
 def _tissues(random):
     """Let a T2w take 30 ml from CSF and 0.03 from every decile."""
-    sizes, tables = random.normal([720, 460, 250], 40), {}
+    sizes, tables = random.normal([720, 460, 250], 40), TissueTables('builtin', '1')
     for inputs, gaussians in product(('T1wT2w', 'T1w'), (2, 1)):
         grey, white, fluid = random.normal(sizes - [0, 0, 30 * ('T2w' in inputs)], 4).tolist()
         volumes = {'gm_ml': grey, 'wm_ml': white, 'csf_ml': fluid, 'tiv_ml': grey + white + fluid}
         shift, classes = 0.03 * ('T2w' in inputs), ('GM', 'WM', 'CSF')
-        found = {
-            'tissue': [volumes | {'default': int(not tables), 'status': 'ok'}],
-            'tissue_arteries': [
-                {'tissue': name, 'ratio': random.normal(3, 0.3)} for name in classes
-            ],
-            'tissue_deciles': [
-                {'tissue': name, 'decile': n, 'probability': random.normal(n / 10 - shift, 0.01)}
-                for name, n in product(classes, range(1, 10))
-            ],
-            'tissue_nuclei': [
-                {'nucleus': name, 'step': n / 10, 'ratio': random.normal(n, 1)}
-                for name, n in product(('L Putamen', 'R Putamen'), range(1, 10))
-            ],
-        }
-        for name, rows in found.items():
-            keys = {'inputs': inputs, 'gaussians': gaussians}
-            tables.setdefault(name, []).extend(keys | row for row in rows)
+        keys, default = {'inputs': inputs, 'gaussians': gaussians}, int(not tables.models)
+        tables.models += [
+            TissueRow(**keys, **volumes, default=default, engine='builtin', status='ok')
+        ]
+        tables.arteries += [
+            ArteryRow(
+                **keys, tissue=name, low_voxels=3, high_voxels=1, ratio=random.normal(3, 0.3)
+            )
+            for name in classes
+        ]
+        tables.deciles += [
+            DecileRow(
+                **keys, tissue=name, decile=n, probability=random.normal(n / 10 - shift, 0.01)
+            )
+            for name, n in product(classes, range(1, 10))
+        ]
+        tables.nuclei += [
+            NucleusRow(**keys, nucleus=name, step=n / 10, voxels=9, ratio=random.normal(n, 1))
+            for name, n in product(('L Putamen', 'R Putamen'), range(1, 10))
+        ]
     return tables

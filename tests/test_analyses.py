@@ -1,6 +1,5 @@
 """The group level through the command, on a simulated cohort with two sessions each."""
 
-import json
 import shutil
 
 import numpy as np
@@ -8,8 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from hipseg_bids.extras import lesions
 from hipseg_bids.group.analyses.evaluation import item_9
-from tests.cohorts import write_cohort
+from hipseg_bids.inputs.reference_files import Origin
+from tests.cohorts import changed_record, put_extra, write_cohort
 from tests.helpers import run_app, table
 from tests.oracle import ask_r, lmer
 
@@ -21,11 +22,11 @@ TRICK = '<img src=x onerror=alert(1)> $\\oops$'
 def study(tmp_path_factory):
     root = tmp_path_factory.mktemp('study')
     write_cohort(root, PEOPLE, sessions=2)
-    path = root / 'out/sub-004/ses-2/anat/sub-004_ses-2_measures.json'
-    record = json.loads(path.read_text())
-    record['Tables']['quality'][0] |= {'flag': 'fail', 'reason': 'simulated'}
-    record['Tables']['lesions'][0]['side'] = 'bilateral'
-    path.write_text(json.dumps(record))
+    with changed_record(root / 'out', 'sub-004/ses-2/anat/sub-004_ses-2_measures.json') as record:
+        record.tables.quality[0].flag, record.tables.quality[0].reason = 'fail', 'simulated'
+        lesion = lesions.EXTRA.content_of(record)
+        lesion.row.side = 'bilateral'
+        put_extra(record, 'lesions', lesion)
     people = root / 'bids/participants.tsv'
     people.write_text(people.read_text().replace('MCI', TRICK))
     (root / 'exclude.tsv').write_text(
@@ -134,7 +135,7 @@ def test_a_continuous_column_replaces_the_contrasts(copy):
         'method',
         'group:method',
     ]
-    assert not [*copy.glob('out/group/contrasts.*'), *copy.glob('out/group/figures/*')]
+    assert not [*copy.glob('out/group/contrasts.*'), *copy.glob('out/group/figures/*contrasts*')]
 
 
 def test_a_model_that_cannot_be_fitted_says_why(copy):
@@ -159,7 +160,7 @@ def test_a_model_that_cannot_be_fitted_says_why(copy):
     ],
 )
 def test_item_9_is_judged_by_how_the_reference_was_made(makers, description, verdict):
-    assert verdict in item_9({'GeneratedBy': makers, 'Description': description})
+    assert verdict in item_9(Origin('x', (), makers, description))
 
 
 def test_without_inputs_each_analysis_says_what_it_needs(demo_out):

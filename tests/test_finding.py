@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hipseg_bids.errors import DataError, MissingInputError, UsageError
-from hipseg_bids.inputs.discovery import find_scans, select_sources
+from hipseg_bids.inputs.discovery import select_scans
 from hipseg_bids.inputs.sources import Source
+from hipseg_bids.outputs.names import derivative_name
 from hipseg_bids.settings import Settings
 
 SCANS = [
@@ -41,7 +42,7 @@ def find(tmp_path):
             choices['bids_filter_file'] = tmp_path / 'filters.json'
             choices['bids_filter_file'].write_text(json.dumps(filters), 'utf-8-sig')
         settings = Settings(root, tmp_path, tmp_path, **choices)
-        return [str(each.relative) for each in select_sources(find_scans(settings), settings)]
+        return [str(each.relative) for each in select_scans(settings).sources]
 
     found.root = root
     return found
@@ -105,7 +106,7 @@ def test_derivatives_keep_every_entity(subject, session, acquisition, contrast):
     folders = [f'sub-{subject}', *([f'ses-{session}'] if session else [])]
     name = '_'.join([*folders, *([f'acq-{acquisition}'] if acquisition else [])])
     source = Source(Path('/data'), PurePosixPath(*folders, 'anat', f'{name}_{contrast}.nii.gz'))
-    derived = source.derivative('dseg.nii.gz', seg='synth')
+    derived = PurePosixPath(derivative_name(source, 'dseg.nii.gz', seg='synth'))
     desc = '_desc-T2w' if contrast == 'T2w' else ''
     assert derived == source.relative.with_name(f'{name}_seg-synth{desc}_dseg.nii.gz')
     entities = parse_file_entities(f'/{derived}')

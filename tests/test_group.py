@@ -8,6 +8,7 @@ import pytest
 
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.templates import template_path
+from tests.cohorts import changed_record
 from tests.helpers import run_app, run_both, save, table, voxels
 
 RECORD = 'sub-sim01/anat/sub-sim01_acq-simulated_measures.json'
@@ -19,14 +20,9 @@ def copy(demo_out, tmp_path):
     return shutil.copytree(demo_out, tmp_path / 'moved', ignore=ignore)
 
 
-def edit_record(output_dir, change):
-    record = json.loads((output_dir / RECORD).read_text())
-    change(record)
-    (output_dir / RECORD).write_text(json.dumps(record))
-
-
 def test_it_needs_only_the_derivatives(demo_out, copy, tmp_path):
-    run_app(tmp_path / 'gone', copy, 'group')
+    (tmp_path / 'tables').mkdir()
+    assert 'could not be checked' in run_app(tmp_path / 'tables', copy, 'group').stderr
     for name in 'volumes', 'metrics', 'quality':
         assert table(copy, name).equals(table(demo_out, name))
 
@@ -56,23 +52,25 @@ def test_pages_stand_alone_and_the_verdict_comes_first(demo_out):
     }
 
 
-def test_text_stays_text_in_the_page(copy):
-    edit_record(
-        copy, lambda it: it['Tables']['quality'][0].update(flag='check', reason='<script>')
-    )
-    run_app(copy, copy, 'group')
+def test_text_stays_text_in_the_page(demo, copy):
+    with changed_record(copy, RECORD) as record:
+        record.tables.quality[0].flag, record.tables.quality[0].reason = 'check', '<script>'
+    run_app(demo, copy, 'group')
     assert '&lt;script&gt;' in (copy / 'group.html').read_text()
 
 
-def test_mixed_versions_are_named(copy):
-    edit_record(copy, lambda record: record['Methods']['hipnet'].update(Version='older'))
-    assert 'different versions of hipnet' in run_app(copy, copy, 'group').stderr
+def test_mixed_versions_are_named(demo, copy):
+    with changed_record(copy, RECORD) as record:
+        record.methods['hipnet'].version = 'older'
+    assert 'different versions of hipnet' in run_app(demo, copy, 'group').stderr
     assert 'older (1)' in (copy / 'group.html').read_text()
 
 
-def test_a_newer_format_is_refused(copy):
-    edit_record(copy, lambda record: record.update(FormatVersion=99))
-    assert 'format version 99' in run_app(copy, copy, 'group', code=65).stderr
+@pytest.mark.parametrize('level', ['participant', 'group'])
+def test_a_newer_format_is_refused(demo, copy, level):
+    with changed_record(copy, RECORD) as record:
+        record.format_version = 99
+    assert 'format version 99' in run_app(demo, copy, level, code=65).stderr
 
 
 def test_an_empty_folder_says_what_to_run(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Grid, Volume
-from hipseg_bids.measures.lesions import load_lesion
+from hipseg_bids.inputs.lesion_masks import load_lesion
 from tests.helpers import HIPNET_ALONE, run_app, run_both, save, table
 from tests.test_participant import assert_valid_bids
 

@@ -9,7 +9,7 @@ from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.labels import HIPPOCAMPUS, OK
 from hipseg_bids.measures.consensus import build_consensus
 from hipseg_bids.measures.results import Result, Segmentation
-from hipseg_bids.measures.rows import metric_rows, rater_rows
+from hipseg_bids.measures.scoring import metric_rows, rater_rows
 from hipseg_bids.measures.staple import staple
 from tests.helpers import blob, dice
 
@@ -81,9 +81,7 @@ def test_empty_and_failed_raters_are_left_out_and_named(usable):
     results = [result(f'm{index}', mask) for index, mask in enumerate(raters(3, usable))]
     results += [result('empty', np.zeros(GRID.shape, bool)), result('broken', 'it crashed')]
     consensus = build_consensus(results, GRID, 0.5)
-    statuses = {
-        row['method']: row['status'] for row in rater_rows(consensus) if row['hemi'] == 'L'
-    }
+    statuses = {row.method: row.status for row in rater_rows(consensus) if row.hemi == 'L'}
     assert statuses['broken'] == 'left out: it crashed'
     assert statuses['empty'].startswith('left out')
     if usable == 3:
@@ -102,10 +100,10 @@ def test_leave_one_out_scores_need_four_raters(count):
     results = [result(f'm{index}', mask) for index, mask in enumerate(masks)]
     consensus = build_consensus(results, GRID, 0.5)
     rows = metric_rows([*results, consensus.result], consensus, GRID)
-    row = next(row for row in rows if (row['method'], row['reference']) == ('m0', 'staple'))
-    assert row['in_reference'] == 1
+    row = next(row for row in rows if (row.method, row.reference) == ('m0', 'staple'))
+    assert row.in_reference == 1
     if count == 3:
         assert 'loo_dice' not in row
     else:
         others = build_consensus(results[1:], GRID, 0.5).result.mask(LEFT).whole(GRID.shape)
-        assert row['loo_dice'] == pytest.approx(dice(masks[0], others))
+        assert row.loo_dice == pytest.approx(dice(masks[0], others))

@@ -1,10 +1,12 @@
+import csv
+
 import nibabel as nb
 import numpy as np
 import pytest
 
 from hipseg_bids.files import whole_file
 from hipseg_bids.imaging.writing import image_like, write_image
-from hipseg_bids.outputs.tsv import write_tsv
+from hipseg_bids.outputs.tsv import tsv_header, tsv_lines
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -19,11 +21,15 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {'a.tsv': 'old'}
 
 
-def test_text_stays_text_in_a_table(tmp_path):
-    row = {'a': '=1+1', 'b': 'two\tcells\nand a row', 'c': -1.5, 'd': float('nan')}
-    write_tsv(tmp_path / 'a.tsv', 'abcde', [row])
-    cells = (tmp_path / 'a.tsv').read_text().splitlines()[1].split('\t')
-    assert cells == ["'=1+1", 'two cells and a row', '-1.5', 'n/a', 'n/a']
+@pytest.mark.parametrize('rounded', [False, True])
+def test_text_stays_text_in_a_table(rounded):
+    row = ['=1+1', 'two\tcells\nand a "row"', -1.5, float('nan'), 10.0, 100, None, True]
+    content = tsv_header('abcdefgh') + tsv_lines([[each] * 2 for each in row], rounded=rounded)
+    lines = list(csv.reader(content.decode().splitlines(), delimiter='\t'))
+    assert (
+        lines[1:]
+        == [["'=1+1", 'two cells and a "row"', '-1.5', 'n/a', '10', '100', 'n/a', 'true']] * 2
+    )
 
 
 @pytest.mark.parametrize('kind', [nb.Nifti1Image, nb.Nifti2Image])
@@ -31,7 +37,15 @@ def test_labels_keep_both_forms_but_no_scaling_or_free_text(tmp_path, kind):
     scan = kind(np.zeros((4, 5, 6, 1), 'f4'), np.diag([1.0, 2, 3, 1]))
     scan.set_qform(np.diag([1.0, 2, 3, 1]) + np.eye(4, k=3), 1)
     scan.header.set_slope_inter(0.3, 7)
-    scan.header['descrip'] = b'a name'
+    for field in {
+        'descrip',
+        'aux_file',
+        'intent_name',
+        'data_type',
+        'db_name',
+        'unused_str',
+    } & set(scan.header):
+        scan.header[field] = b'a name'
     scan.header.extensions.append(nb.nifti1.Nifti1Extension('comment', b'a birthday'))
     labels = np.full((4, 5, 6), 17, 'u1')
     write_image(tmp_path / 'a.nii.gz', image_like(labels, scan.header), {})
@@ -43,4 +57,5 @@ def test_labels_keep_both_forms_but_no_scaling_or_free_text(tmp_path, kind):
         ours, theirs = (getattr(each.header, form)(coded=True) for each in (written, scan))
         assert np.array_equal(ours[0], theirs[0])
         assert ours[1] == theirs[1]
-    assert (written.header['descrip'], len(written.header.extensions)) == (b'', 0)
+    assert b'a name' not in written.header.binaryblock
+    assert not written.header.extensions

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hipseg_bids import __version__
-from hipseg_bids.settings import DEFAULT_SEGMENTERS, DEFAULT_TEMPLATE, DEFAULT_THRESHOLD
+from hipseg_bids.settings import CONTRASTS, DEFAULT_SEGMENTERS, DEFAULT_TEMPLATE, DEFAULT_THRESHOLD
 
 
 def build_parser(*, listing: bool = False) -> argparse.ArgumentParser:
@@ -64,6 +64,11 @@ def _list_of(metavar: str) -> dict[str, Any]:
     return {'nargs': '+', 'action': 'extend', 'default': [], 'metavar': metavar}
 
 
+def _lasting_list(metavar: str) -> dict[str, Any]:
+    """Describe a list that later runs remember, and that the flag without names clears."""
+    return {'nargs': '*', 'action': 'extend', 'metavar': metavar}
+
+
 def _add_selection(add: Callable[..., None]) -> None:
     add('--participant-label', **_list_of('ID'), help='only these people, with or without sub-')
     add('--session-label', **_list_of('ID'), help='only these sessions, with or without ses-')
@@ -75,7 +80,7 @@ def _add_selection(add: Callable[..., None]) -> None:
     )
     add(
         '--contrast',
-        choices=('T1w', 'T2w'),
+        choices=CONTRASTS,
         default='T1w',
         help='which scans to segment (default: T1w); of the built-in methods only synth takes T2w',
     )
@@ -96,15 +101,14 @@ def _add_methods(add: Callable[..., None]) -> None:
     )
     add(
         '--consensus-methods',
-        **_list_of('NAME'),
+        **_lasting_list('NAME'),
         help='the raters for STAPLE, which needs three (default: every segmenter)',
     )
     add(
         '--consensus-threshold',
         type=_between(float, 0, 1),
-        default=DEFAULT_THRESHOLD,
         metavar='P',
-        help='the probability above which a voxel is in the consensus (default: %(default)s)',
+        help=f'the probability that puts a voxel in the consensus (default: {DEFAULT_THRESHOLD})',
     )
 
 
@@ -119,15 +123,14 @@ def _add_evaluation(add: Callable[..., None]) -> None:
     )
     add(
         '--exclude-from-scoring',
-        **_list_of('NAME'),
+        **_lasting_list('NAME'),
         help='keep these methods, or those trained on these data sets, out of the '
         'consensus and the scores against manual labels',
     )
     add(
         '--template',
-        default=DEFAULT_TEMPLATE,
         metavar='NAME',
-        help='the space of the error maps: %(default)s, or one that TemplateFlow has fetched',
+        help=f'the space of the error maps: {DEFAULT_TEMPLATE}, or one fetched by TemplateFlow',
     )
     add('--lesion-masks', type=Path, metavar='DIR', help="lesion masks in the scans' own space")
     add('--retest', choices=('session', 'run'), help='which scans are repeats, for reliability')

@@ -7,11 +7,16 @@ import secrets
 import time
 from dataclasses import asdict
 
+import msgspec
+
 from hipseg_bids.cli.progress import Progress
 from hipseg_bids.files import write_json
-from hipseg_bids.imaging.templates import template_path
-from hipseg_bids.inputs.discovery import find_scans, select_sources
-from hipseg_bids.outputs.description import check_output_dir, write_description
+from hipseg_bids.inputs.discovery import Selection, select_scans
+from hipseg_bids.inputs.provenance import InputFolders
+from hipseg_bids.outputs.belonging import check_output_dir
+from hipseg_bids.outputs.description import write_description
+from hipseg_bids.outputs.record import Scoring
+from hipseg_bids.privacy import shareable
 from hipseg_bids.settings import Settings
 from hipseg_bids.versions import environment
 from hipseg_bids.workflows.execution import read_plugin_file, run_scans
@@ -21,41 +26,41 @@ LOGGER = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> int:
-    _check(settings)
-    scans = find_scans(settings)
-    sources = select_sources(scans, settings)
-    plan = make_plan(settings, sources, scans)
-    write_description(settings.output_dir, settings.bids_dir)
+    """Process the chosen scans, and give the exit code."""
+    if settings.plugin_file:
+        read_plugin_file(settings.plugin_file)
+    description = check_output_dir(settings)
+    selection = select_scans(settings)
+    plan = make_plan(selection, description.scoring if description else Scoring())
+    write_description(settings.output_dir, settings.bids_dir, plan.scoring)
+    InputFolders(settings).remember()
     name = f'{time.strftime("%Y%m%d-%H%M%S")}-{secrets.token_hex(3)}_settings.json'
-    log = {'Settings': asdict(settings), 'Versions': environment()}
+    log = {'Settings': shareable(asdict(settings)), 'Versions': environment()}
     write_json(settings.output_dir / 'logs' / name, log)
 
-    _announce(plan, len(sources))
+    _announce(plan, selection)
     for library in 'nipype.workflow', 'nipype.interface', 'nipype.utils':
         logging.getLogger(library).setLevel(logging.CRITICAL)  # breakages go to crash files
-    progress = Progress(len(sources), settings)
-    unbroken = run_scans(sources, plan, progress.scan_done)
+    progress = Progress(len(selection.sources), plan)
+    unbroken = run_scans(selection.sources, plan, progress.scan_done)
     print(progress.summary())
     return 0 if unbroken and not progress.failed else 1
 
 
-def _check(settings: Settings) -> None:
-    template_path(settings.template)
-    check_output_dir(settings.output_dir, settings.bids_dir)
-    if settings.plugin_file:
-        read_plugin_file(settings.plugin_file)
-
-
-def _announce(plan: Plan, scans: int) -> None:
-    settings = plan.settings
+def _announce(plan: Plan, selection: Selection) -> None:
+    settings, methods = plan.settings, ', '.join(plan.methods)
+    for skipped in selection.skipped:
+        LOGGER.warning('Skipping %s.', skipped)
     LOGGER.info(
         'Segmenting %d %s with %s (processors: %d, memory: %.1f GiB).',
-        *(scans, settings.contrast, ', '.join(plan.methods), settings.nprocs, settings.mem_gb),
+        *(len(selection.sources), settings.contrast, methods, settings.nprocs, settings.mem_gb),
     )
     if settings.reference:
         LOGGER.info('Manual labels were found for %d of them.', len(plan.references))
-    if settings.retest:
-        LOGGER.info('Scans that are repeats by %s: %d.', settings.retest, len(plan.firsts))
+    for name, value in msgspec.structs.asdict(plan.scoring).items():
+        if value != getattr(Scoring(), name) and getattr(settings, name) is None:
+            shown = ' '.join(value) if isinstance(value, tuple) else value
+            LOGGER.info('From an earlier run: --%s %s', name.replace('_', '-'), shown)
     for name, method in (plan.prerequisites | plan.methods).items():
         if method.mem_gb > settings.mem_gb:
             LOGGER.warning('%s needs about %g GiB, and may be killed.', name, method.mem_gb)

@@ -5,48 +5,58 @@ from __future__ import annotations
 import logging
 import time
 from collections import Counter
+from collections.abc import Collection, Iterator
 
+from hipseg_bids.extras import all_extras
 from hipseg_bids.inputs.sources import Source
-from hipseg_bids.labels import CONSENSUS, OK
+from hipseg_bids.labels import CONSENSUS, MANUAL
 from hipseg_bids.measures.quality import FLAGS, PASS
-from hipseg_bids.outputs.records import failures, read_record, record_path
-from hipseg_bids.settings import Settings
+from hipseg_bids.outputs.names import record_name
+from hipseg_bids.outputs.record import Record
+from hipseg_bids.outputs.record_files import read_record
+from hipseg_bids.workflows.plan import Plan
+from hipseg_bids.workflows.publishing import WHOLE_SCAN
 
 LOGGER = logging.getLogger(__name__)
 
 
 class Progress:
-    def __init__(self, total: int, settings: Settings) -> None:
-        self.total, self.settings = total, settings
+    """Counts the scans that are done, and those that had a failure in this run."""
+
+    def __init__(self, total: int, plan: Plan) -> None:
+        self.total, self.settings = total, plan.settings
+        extras = (
+            each
+            for name, each in all_extras().items()
+            if name in plan.extras or each.follows_masks
+        )
+        self._asked = {WHOLE_SCAN, *plan.methods, *(extra.title for extra in extras)}
+        self._asked |= {MANUAL} if plan.settings.reference else set()
         self.done = self.failed = self.without_consensus = 0
         self.flags: Counter[str] = Counter()
         self.started = time.monotonic()
 
     def scan_done(self, source: Source) -> None:
-        record = read_record(record_path(self.settings.output_dir, source))
+        """Report on a scan whose record has been written."""
+        output_dir = self.settings.output_dir
+        record = read_record(output_dir, output_dir / record_name(source))
         self.done += 1
-        sides = record['Tables']['quality']
-        self.flags.update(side['flag'] for side in sides)
-        verdicts = ', '.join(f'{side["hemi"]} {side["flag"]}' for side in sides)
+        verdicts = ', '.join(f'{side.hemi} {side.flag}' for side in record.quality)
+        verdicts += ', on the edited mask' if record.current_edit else ''
         remaining = (time.monotonic() - self.started) / self.done * (self.total - self.done)
         ending = f'; about {duration(remaining)} left' if self.done < self.total else ''
         LOGGER.info('[%d/%d] %s: %s%s', self.done, self.total, source.stem, verdicts, ending)
-
-        causes = failures(record, [method for method in record['Methods'] if method != CONSENSUS])
+        causes = record.failures(without=CONSENSUS)
         for cause, methods in causes.items():
             LOGGER.error('    no result from %s: %s', ', '.join(methods), cause)
-        for side in sides:
-            if side['flag'] != PASS and side['reason'] not in causes:
-                LOGGER.warning('    %s: %s', side['hemi'], side['reason'])
-        for row in record['Tables'].get('tissue', [])[:1]:
-            if row.get('note'):
-                LOGGER.warning('    tissue: %s', row['note'])
-        if (entry := record['Retest']) and entry['Status'] not in (OK, *causes):
-            LOGGER.warning('    not registered: %s', entry['Status'])
-        self.failed += bool(causes)
-        self.without_consensus += not record['Raters']
+        for warning in _warnings(record, causes):
+            LOGGER.warning('    %s', warning)
+        self.flags.update(side.flag for side in record.quality)
+        self.failed += bool(causes or self._asked & record.failed_attempts.keys())
+        self.without_consensus += not record.raters
 
     def summary(self) -> str:
+        """Sum up the run, and say where its results are."""
         elapsed, output_dir = duration(time.monotonic() - self.started), self.settings.output_dir
         lines = [
             f'Finished {self.done} {"scan" if self.done == 1 else "scans"} in {elapsed}. Sides: '
@@ -62,6 +72,16 @@ class Progress:
             lines.append(f'Pages: {output_dir / "sub-*.html"}')
         lines.append('For tables and the group report, run again with group as the level.')
         return '\n'.join(lines)
+
+
+def _warnings(record: Record, said: Collection[str]) -> Iterator[str]:
+    yield from record.notices()
+    for side in record.quality:
+        if side.flag != PASS and side.reason not in said:
+            yield f'{side.hemi}: {side.reason}'
+    for name, extra in all_extras().items():
+        if name in record.extras and (text := extra.warning(extra.content_of(record))):
+            yield text
 
 
 def duration(seconds: float) -> str:

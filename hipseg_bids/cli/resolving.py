@@ -27,8 +27,8 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         segmenters=_names(arguments.segmenters) or DEFAULTS_BY_CONTRAST[arguments.contrast],
         segmenter_config=arguments.segmenter_config,
         derivatives=tuple(map(_named_folder, arguments.derivatives)),
-        exclude_from_scoring=_names(arguments.exclude_from_scoring),
-        consensus_methods=_names(arguments.consensus_methods),
+        exclude_from_scoring=_names_if_given(arguments.exclude_from_scoring),
+        consensus_methods=_names_if_given(arguments.consensus_methods),
         consensus_threshold=arguments.consensus_threshold,
         reference=arguments.reference and arguments.reference.resolve(),
         reference_labels=arguments.reference_labels and tuple(arguments.reference_labels),
@@ -54,6 +54,8 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         match_on=arguments.match_on,
         seed=arguments.seed,
     )
+    if not settings.bids_dir.is_dir():
+        raise MissingInputError(f'{settings.bids_dir} is not a folder')
     if arguments.analysis_level == 'participant':
         _check_inputs(settings)
     elif settings.participant_labels or settings.session_labels:
@@ -70,6 +72,10 @@ def _names(typed: Iterable[str], prefix: str = '') -> tuple[str, ...]:
     if texts and not names:
         raise UsageError(f'an empty name was given: {texts}')
     return tuple(dict.fromkeys(names))
+
+
+def _names_if_given(typed: Iterable[str] | None) -> tuple[str, ...] | None:
+    return None if typed is None else _names(typed)
 
 
 def _named_folder(text: str) -> tuple[str, Path]:
@@ -99,9 +105,9 @@ def _check_inputs(settings: Settings) -> None:
         raise UsageError('--reference-labels needs --reference DIR')
     if settings.tissue and settings.contrast != 'T1w':
         raise UsageError('--tissue starts from the T1w and adds the T2w itself; drop --contrast')
-    if not settings.template.isalnum():
+    if settings.template is not None and not settings.template.isalnum():
         raise UsageError(f'a template is named by letters and digits, not {settings.template!r}')
-    if absent := [name for name in settings.consensus_methods if name not in methods]:
+    if absent := [name for name in settings.consensus_methods or () if name not in methods]:
         raise UsageError(f'--consensus-methods names {absent}, which this command does not run')
 
 

@@ -1,5 +1,13 @@
 """Weights and priors, all made by :mod:`hipseg_bids.training`."""
 
+import json
+from functools import cache
 from pathlib import Path
 
 DATA_DIR = Path(__file__).parent
+
+
+@cache
+def dice_models() -> dict[str, list[float]]:
+    """Give the coefficients of each model that predicts Dice, by the model's name."""
+    return json.loads((DATA_DIR / 'dice_models.json').read_bytes())

@@ -1,59 +1,93 @@
-"""Error maps in the output folder: one for each scan and method, and the cohort's means."""
+"""With manual labels: each method's false positives and negatives, in a template's space."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import nibabel as nb
 import numpy as np
 
-from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.errors import DataError
+from hipseg_bids.extras.base import Extra, Masks, Product, Request
+from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.templates import template_path
-from hipseg_bids.imaging.writing import write_image
-from hipseg_bids.inputs.sources import Source
+from hipseg_bids.imaging.writing import image_files
 from hipseg_bids.labels import MANUAL
-from hipseg_bids.measures.error_maps import LAYERS, error_maps, load_space
-from hipseg_bids.measures.results import Result
+from hipseg_bids.outputs.names import derivative_name
+from hipseg_bids.outputs.record import Part
+
+if TYPE_CHECKING:
+    from hipseg_bids.measures.error_maps import Space
+
+LAYERS = ('false positive', 'false negative', 'reference')
 
 
-def write_error_maps(
-    output_dir: Path, source: Source, scan: Scan, results: Sequence[Result], template: str
-) -> dict[str, str]:
-    """Write each method's map, if the scan has manual labels, and give their names."""
-    by_name = {result.method: result for result in results}
-    if (manual := by_name.pop(MANUAL, None)) is None:
-        return {}
-    space = load_space(template_path(template))
-    background = background_name(template)
-    if not (output_dir / background).exists():
-        write_in_space(
-            output_dir / background, space.image.data, space.image.affine, {'Space': template}
-        )
-    maps = error_maps(
-        scan, list(by_name.values()), manual, space, inverted=source.contrast != 'T1w'
-    )
-    sidecar = {
-        'Sources': [source.uri],
-        'LabelMap': LAYERS,
-        'SpatialReference': f'bids::{background}',
-    }
-    names = {}
-    for method, layers in maps.items():
-        name = source.derivative('probseg.nii.gz', 'errors', space=template, seg=method)
-        write_in_space(output_dir / name, layers, space.image.affine, sidecar)
-        names[method] = str(name)
-    return names
+class ErrorMapFiles(Part):
+    """The template, and each method's map in it."""
+
+    space: str
+    files: dict[str, str]
+
+
+class ErrorMaps(Extra[Request, ErrorMapFiles]):
+    name = 'error_maps'
+    title = 'the error maps'
+    content_type = ErrorMapFiles
+    follows_masks = True
+    follows_inputs_of = MANUAL
+
+    def revise(self, content: ErrorMapFiles | None, masks: Masks) -> Product[ErrorMapFiles] | None:
+        if (manual := masks.results.get(MANUAL)) is None or manual.cause:
+            return None
+        from hipseg_bids.measures.error_maps import error_maps
+
+        source, template = masks.source, masks.scoring.template
+        space, background = _space(template), background_name(template)
+        left_out = (MANUAL, *masks.unscored)
+        scored = [result for name, result in masks.results.items() if name not in left_out]
+        maps = error_maps(masks.scan, scored, manual, space, inverted=source.contrast != 'T1w')
+        sidecar = {
+            'Sources': [source.uri],
+            'LabelMap': LAYERS,
+            'SpatialReference': f'bids::{background}',
+        }
+        files: dict[str, bytes] = {}
+        names, affine = {}, space.image.affine
+        for method, layers in maps.items():
+            names[method] = derivative_name(
+                source, 'probseg.nii.gz', 'errors', space=template, seg=method
+            )
+            files |= files_in_space(names[method], layers, affine, sidecar)
+        shared = files_in_space(background, space.image.data, affine, {'Space': template})
+        return Product(ErrorMapFiles(template, names), files, shared_files=shared)
+
+    def methods_text(self, content: ErrorMapFiles) -> tuple[str, tuple[str, ...]]:
+        return f'Their errors were carried non-linearly to {content.space}.', ()
 
 
 def background_name(space: str) -> str:
+    """Name the output folder's copy of a template, cut to the grid of the error maps."""
     return f'spaces/space-{space}_T1w.nii.gz'
 
 
-def write_in_space(
-    path: Path, data: np.ndarray, affine: np.ndarray, sidecar: dict[str, Any]
-) -> None:
+def files_in_space(
+    name: str, data: np.ndarray, affine: np.ndarray, sidecar: dict[str, Any]
+) -> dict[str, bytes]:
+    """Give the content of an image in a template's space, and of its sidecar, by name."""
     image = nb.Nifti1Image(data.astype(np.float32), affine)
     image.header.set_xyzt_units('mm', 'sec')
-    write_image(path, image, sidecar)
+    return image_files(name, image, sidecar)
+
+
+@cache
+def _space(template: str) -> Space:
+    from hipseg_bids.measures.error_maps import prepare_space
+
+    try:
+        return prepare_space(read_scan(template_path(template)))
+    except DataError as error:
+        raise DataError(f'{template} cannot serve as a template: {error}') from error
+
+
+EXTRA = ErrorMaps()

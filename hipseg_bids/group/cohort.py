@@ -49,7 +49,7 @@ class Cohort:
 
     @cached_property
     def headline(self) -> str:
-        return pd.Series([each.headline for each in self.scans.values()]).mode()[0]
+        return pd.Series([each.best_method for each in self.scans.values()]).mode()[0]
 
     @cached_property
     def first_scans(self) -> list[str]:

@@ -3,45 +3,42 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import groupby
-from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
+from msgspec.structs import replace
 
-from hipseg_bids.extras.rescans import rescan_rows, series_in
-from hipseg_bids.group.tables import table_writer
+from hipseg_bids.extras import all_extras, error_maps, rescans
+from hipseg_bids.extras.person_rows import person_rows
+from hipseg_bids.group.frames import FrameBuilder, PairMeans
+from hipseg_bids.group.standing import Standing
+from hipseg_bids.group.tables import row_table_writer
 from hipseg_bids.inputs.exclusions import Exclusions
-from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL, OK, STRUCTURES
-from hipseg_bids.measures.rescans import MISMATCH
+from hipseg_bids.inputs.inventory import Missing
+from hipseg_bids.inputs.matching import space_of
+from hipseg_bids.inputs.reference_files import Origin
+from hipseg_bids.labels import CONSENSUS, HEMIS, MANUAL, STRUCTURES
 from hipseg_bids.measures.rows import Row
-from hipseg_bids.outputs.records import Record, failures, table_rows
+from hipseg_bids.outputs import tables
+from hipseg_bids.outputs.record import Record, ScanKeys
+from hipseg_bids.outputs.tables import RowTable
+from hipseg_bids.outputs.transaction import Transaction
+from hipseg_bids.reports.pages import MethodsText
 
-KEYS = ['participant_id', 'scan', 'contrast', 'method', 'hemi', 'structure']
+KEYS = ('participant_id', 'scan', 'contrast')
+REGION = ('method', 'hemi', 'structure')
 SCORES = ['dice', 'jaccard', 'volumetric_similarity', 'volume_difference']
 SCORES += ['hd95_mm', 'average_hd_mm', 'assd_mm', 'loo_dice']
-PAIR_SCORES = ['volumetric_similarity', 'dice', 'average_hd_mm', 'hd95_mm']
-TISSUE_KEYS = [*KEYS[:3], 'inputs', 'gaussians']
-COLUMNS = {
-    'volumes': [*KEYS, 'volume_mm3', 'icv_mm3', 'status'],
-    'metrics': [*KEYS, 'reference', 'status', *SCORES],
-    'quality': ['participant_id', 'scan', 'contrast', 'hemi', 'flag', 'reason'],
-    'lesions': [*KEYS[:3], 'lesion_mm3', 'side', 'involves_hippocampus', 'status'],
-    'raters': [],
-    'image_quality': [*KEYS[:3], 'composite'],
-    'tissue': [*TISSUE_KEYS, 'default', 'status', 'gm_ml', 'wm_ml', 'csf_ml', 'tiv_ml'],
-    'tissue_deciles': [*TISSUE_KEYS, 'tissue', 'decile', 'probability'],
-    'tissue_arteries': [*TISSUE_KEYS, 'tissue', 'ratio'],
-    'tissue_nuclei': [*TISSUE_KEYS, 'nucleus', 'step', 'ratio'],
+VOLUMES = ('volume_mm3', 'reported_mm3')
+# The analyses get every column of the other tables; these two are too large for that.
+ANALYSED = {
+    'metrics': (*REGION, 'reference', 'status', *SCORES),
+    'volumes': (*REGION, *VOLUMES, 'icv_mm3', 'status'),
 }
-REPEAT_COLUMNS = {
-    'repeats': [*KEYS, 'occasion', 'volume_mm3', 'reported_mm3'],
-    'rescans': ['participant_id', 'scan_a', 'scan_b', *KEYS[2:], 'dice'],
-}
-NUMBERS = {*SCORES, 'composite', 'probability', 'step', 'ratio'}
-SHARED = ('MethodsText', 'Citations', 'Correlated')
+AnyRow = TypeVar('AnyRow', bound=Row)
 
 
 @dataclass(frozen=True)
@@ -52,12 +49,23 @@ class ScanSummary:
     session_id: str | None
     scan: str
     contrast: str
-    headline: str  # the method whose mask the study uses for this scan
+    sha256: str | None
+    space: str | None  # the template that its name claims, or None if it is native
+    headline: str  # the method whose mask the study uses for this scan; edited if there is an edit
+    best_method: str  # the automatic method that would otherwise be the headline
     retest: str | None  # which scans the run took for repeats: session, run or neither
     outlines: str | None  # the figure of its outlines, relative to the output folder
     sides: tuple[str, ...]  # those that are not excluded
-    template: str
-    error_maps: dict[str, str]
+    error_maps: error_maps.ErrorMapFiles | None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What has no result on a scan, for one cause."""
+
+    keys: ScanKeys
+    cause: str
+    methods: list[str]
 
 
 @dataclass
@@ -66,9 +74,10 @@ class Gathered:
 
     scans: list[ScanSummary] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    failures: list[Row] = field(default_factory=list)
-    texts: dict[str, Record] = field(default_factory=dict)  # the distinct methods texts
-    methods: dict[str, Record] = field(default_factory=dict)
+    missing: list[Missing] = field(default_factory=list)  # what BIDS_DIR has, but the tables lack
+    failures: list[Failure] = field(default_factory=list)
+    texts: dict[MethodsText, None] = field(default_factory=dict)  # the distinct ones, in order
+    origin: Origin | None = None  # of the manual labels
     seen: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def mixed_settings(self) -> list[str]:
@@ -82,163 +91,157 @@ class Gathered:
         ]
 
 
-def gather(output_dir: Path, records: Iterable[Record], exclusions: Exclusions) -> Gathered:
-    """Write the tables that are the records' rows, less the excluded, and keep their essence."""
-    result, pairs = Gathered(), _PairMeans()
-    wanted = COLUMNS | REPEAT_COLUMNS
-    kept = {name: _Columns(columns) for name, columns in wanted.items() if columns}
+def gather(standing: Standing, exclusions: Exclusions, files: Transaction) -> Gathered:
+    """Write the tables that are the records' rows, and keep what the analyses need of them.
+
+    Parameters
+    ----------
+    standing
+        The results that count.
+    exclusions
+        The sides that the user leaves out of every table.
+    files
+        Takes the tables.
+    """
     with ExitStack() as stack:
-        writers = {
-            name: stack.enter_context(table_writer(output_dir, name))
-            for name in [*COLUMNS, 'rescans']
-        }
-        for _, found in groupby(records, lambda record: record['Scan']['participant_id']):
-            own = list(found)
-            for record in own:
-                if sides := exclusions.sides_kept(record['Scan']['scan']):
-                    _note(result, record, sides)
-                    for name in COLUMNS:
-                        writers[name](rows := _rows(record, name, exclusions))
-                        if name == 'metrics':
-                            pairs.add(rows)
-                        if name in kept:
-                            kept[name].add(filter(_is_analysed, rows))
-            writers['rescans'](rows := _rescans(output_dir, own, exclusions))
-            _keep_longest_series(own, rows, exclusions, kept)
-    result.tables = {name: columns.frame() for name, columns in kept.items()}
-    result.tables['pairs'] = pairs.frame()
+        gatherer = _Gatherer(files, stack, exclusions)
+        for records in standing.people():
+            gatherer.add_person(records)
+    result = gatherer.result
+    result.tables = {name: builder.frame() for name, builder in gatherer.frames.items()}
+    result.tables['pairs'] = gatherer.pairs.frame()
+    result.missing = standing.missing
     return result
 
 
-def _rows(record: Record, table: str, exclusions: Exclusions) -> list[Row]:
-    sides = exclusions.sides_kept(record['Scan']['scan'])
-    return [
-        row for row in table_rows(record, table) if sides and row.get('hemi', sides[0]) in sides
-    ]
+class _Gatherer:
+    def __init__(self, files: Transaction, stack: ExitStack, exclusions: Exclusions) -> None:
+        self.output_dir, self.exclusions = files.output_dir, exclusions
+        self.result, self.pairs = Gathered(), PairMeans()
+        extras = all_extras().values()
+        by_scan = [*tables.CORE_TABLES, *(table for extra in extras for table in extra.tables)]
+        by_person = [extra.person_table for extra in extras if extra.person_table]
+        self.writers = {
+            table.name: stack.enter_context(row_table_writer(files, table))
+            for table in by_scan + by_person
+        }
+        self.frames = {table.name: _frame_builder(table, KEYS) for table in by_scan}
+        self.frames |= {table.name: _frame_builder(table, KEYS[:1]) for table in by_person}
+        self.frames['repeats'] = FrameBuilder((*KEYS, 'occasion'), (*REGION, *VOLUMES), VOLUMES)
+
+    def add_person(self, records: list[Record]) -> None:
+        for record in records:
+            if sides := self.exclusions.sides_kept(record.scan.scan):
+                self._add_rows(record, sides)
+                _note(self.result, record, sides)
+        longest = self._add_repeats(records)
+        for extra in all_extras().values():
+            if extra.person_table:
+                rows = list(filter(self._is_kept, person_rows(self.output_dir, extra, records)))
+                self.writers[extra.person_table.name](records[0].scan, rows)
+                if extra is rescans.EXTRA:
+                    rows = [row for row in rows if _first_of_pair(row) in longest]
+                self.frames[extra.person_table.name].add((records[0].scan.participant_id,), rows)
+
+    def _add_rows(self, record: Record, sides: tuple[str, ...]) -> None:
+        keys, own = record.scan, record.tables
+        volumes, metrics = _on(sides, record.volumes), _on(sides, own.metrics)
+        found: dict[str, Sequence[Row]] = {'volumes': volumes, 'metrics': metrics}
+        found |= {'quality': _on(sides, record.quality), 'raters': _on(sides, own.raters)}
+        found['image_quality'] = own.image_quality
+        for extra in all_extras().values():
+            if extra.tables and (content := extra.content_of(record)):
+                for table, rows in zip(extra.tables, extra.rows(content), strict=True):
+                    found[table.name] = _on(sides, rows)
+        for name, rows in found.items():
+            self.writers[name](keys, rows)
+        self.pairs.add(keys, metrics)
+        found['volumes'] = [row for row in volumes if row.structure in STRUCTURES]
+        found['metrics'] = [row for row in metrics if row.reference in (MANUAL, CONSENSUS)]
+        for name, rows in found.items():
+            self.frames[name].add((keys.participant_id, keys.scan, keys.contrast), rows)
+
+    def _add_repeats(self, records: list[Record]) -> set[tuple[str, str]]:
+        """Let each person count once in each contrast, with their longest series of repeats."""
+        found = sorted(rescans.series_in(records), key=len, reverse=True)
+        longest = {series[0].record.scan.contrast: series for series in found[::-1]}
+        for series in longest.values():
+            for occasion, repeat in enumerate(series):
+                keys = repeat.record.scan
+                rows = _on(self.exclusions.sides_kept(keys.scan), repeat.record.tables.volumes)
+                if repeat.is_mismatched:
+                    rows = [replace(row, volume_mm3=None, reported_mm3=None) for row in rows]
+                names = (keys.participant_id, keys.scan, keys.contrast, occasion)
+                self.frames['repeats'].add(names, rows)
+        return {
+            (each.record.scan.scan, name) for name, series in longest.items() for each in series
+        }
+
+    def _is_kept(self, row: Row) -> bool:
+        """Tell whether a row about several scans names no side that is excluded."""
+        scans = (getattr(row, name) for name in row.__struct_fields__ if name.startswith('scan'))
+        kept = map(self.exclusions.sides_kept, scans)
+        return all(sides and getattr(row, 'hemi', sides[0]) in sides for sides in kept)
 
 
-def _rescans(output_dir: Path, records: list[Record], exclusions: Exclusions) -> list[Row]:
-    sides = {each['Scan']['scan']: exclusions.sides_kept(each['Scan']['scan']) for each in records}
-    return [
-        row
-        for row in rescan_rows(output_dir, records)
-        if row['hemi'] in sides[row['scan_a']] and row['hemi'] in sides[row['scan_b']]
-    ]
+def _first_of_pair(row: Row) -> tuple[str, str]:
+    assert isinstance(row, rescans.RescanRow)
+    return row.scan_a, row.contrast
 
 
-def _keep_longest_series(
-    records: list[Record], rescans: list[Row], exclusions: Exclusions, kept: dict[str, _Columns]
-) -> None:
-    """Let each person count once in each contrast, however many series they have."""
-    found = sorted(series_in(records), key=len, reverse=True)
-    for contrast, series in {each[0]['Scan']['contrast']: each for each in found[::-1]}.items():
-        for occasion, record in enumerate(series):
-            # One that does not match the first may be of another person.
-            mismatched = record['Retest'] and record['Retest']['Status'].startswith(MISMATCH)
-            blank = dict.fromkeys(('volume_mm3', 'reported_mm3') if mismatched else ())
-            rows = _rows(record, 'volumes', exclusions)
-            kept['repeats'].add(row | blank | {'occasion': occasion} for row in rows)
-        scans = {(record['Scan']['scan'], contrast) for record in series}
-        kept['rescans'].add(row for row in rescans if (row['scan_a'], row['contrast']) in scans)
+def _frame_builder(table: RowTable, keys: Sequence[str]) -> FrameBuilder:
+    described = [name for name in table.row_type.__struct_fields__ if name in table.meanings]
+    return FrameBuilder(keys, ANALYSED.get(table.name, described), table.figures)
 
 
-def _is_analysed(row: Row) -> bool:
-    whole = row.get('structure', HIPPOCAMPUS) in STRUCTURES
-    return whole and row.get('reference', MANUAL) in (MANUAL, CONSENSUS)
+def _on(sides: tuple[str, ...], rows: Sequence[AnyRow]) -> Sequence[AnyRow]:
+    """Keep the rows of ``sides``, and those that have no side."""
+    if sides == HEMIS:
+        return rows
+    return [row for row in rows if sides and getattr(row, 'hemi', sides[0]) in sides]
+
+
+def _summary(record: Record, sides: tuple[str, ...]) -> ScanSummary:
+    keys, repeat = record.scan, rescans.EXTRA.content_of(record)
+    if maps := error_maps.EXTRA.content_of(record):
+        maps.files = {key: name for key, name in maps.files.items() if key in record.methods}
+    return ScanSummary(
+        participant_id=keys.participant_id,
+        session_id=keys.session_id,
+        scan=keys.scan,
+        contrast=keys.contrast,
+        sha256=record.input.sha256,
+        space=space_of(keys.scan),
+        headline=record.headline,
+        best_method=record.best_method,
+        retest=repeat.kind if repeat else None,
+        outlines=record.figures.get('outlines'),
+        sides=sides,
+        error_maps=maps,
+    )
 
 
 def _note(result: Gathered, record: Record, sides: tuple[str, ...]) -> None:
-    result.scans.append(
-        ScanSummary(
-            **record['Scan'],
-            headline=record['Headline'],
-            retest=record['Settings']['retest'],
-            outlines=record['Figures'].get('outlines'),
-            sides=sides,
-            template=record['Settings'].get('template'),
-            error_maps=record['ErrorMaps'],
+    result.scans.append(_summary(record, sides))
+    result.texts[MethodsText.of(record)] = None
+    result.failures += [Failure(record.scan, *each) for each in record.failures().items()]
+    if (repeat := rescans.EXTRA.content_of(record)) and rescans.EXTRA.warning(repeat):
+        result.failures.append(Failure(record.scan, repeat.status, [rescans.EXTRA.title]))
+    contrast, scoring = record.scan.contrast, record.scoring
+    choices = {f'headline methods for {contrast}': record.best_method}
+    for method, entry in record.methods.items():
+        if entry.finished:
+            choices[f'versions of {method}'] = entry.version
+            result.origin = entry.origin or result.origin
+    for extra in all_extras().values():
+        if content := extra.content_of(record):
+            choices |= extra.variants(content)
+    if record.raters:
+        choices[f'consensus raters for {contrast}'] = ' + '.join(sorted(record.raters))
+        choices['consensus thresholds'] = str(scoring.consensus_threshold)
+    if MANUAL in record.methods:
+        choices['exclusions from scoring'] = (
+            ' + '.join(sorted(scoring.exclude_from_scoring)) or 'none'
         )
-    )
-    result.texts.setdefault(record['MethodsText'], {key: record[key] for key in SHARED})
-    for cause, methods in failures(record, record['Methods']).items():
-        result.failures.append(record['Scan'] | {'cause': cause, 'methods': methods})
-    seen, contrast = result.seen, record['Scan']['contrast']
-    for method, entry in record['Methods'].items():
-        if entry['Files']:
-            result.methods[method] = entry
-            seen[f'versions of {method}'][entry['Version']] += 1
-    seen[f'headline methods for {contrast}'][record['Headline']] += 1
-    if record['Tissue']:
-        seen['tissue engines']['{Engine} {Version}'.format_map(record['Tissue'])] += 1
-    if record['Settings']['retest']:
-        seen['kinds of repeat'][record['Settings']['retest']] += 1
-    if record['Retest'] and (status := record['Retest']['Status']) != OK:
-        result.failures.append(record['Scan'] | {'cause': status, 'methods': ['registration']})
-    if record['Raters']:
-        seen[f'consensus raters for {contrast}'][' + '.join(sorted(record['Raters']))] += 1
-        seen['consensus thresholds'][str(record['Settings']['consensus_threshold'])] += 1
-
-
-class _Columns:
-    """Rows on their way to a table, with each repeated text held once."""
-
-    def __init__(self, names: list[str]) -> None:
-        self.names, self._texts = names, dict[str, str]()
-        self._rows: list[list] = []
-        self._chunks: list[pd.DataFrame] = []
-
-    def add(self, rows: Iterable[Row]) -> None:
-        once = self._texts.setdefault
-        for row in rows:
-            cells = map(row.get, self.names)
-            self._rows.append([once(each, each) if type(each) is str else each for each in cells])
-        if len(self._rows) > 50_000:
-            self._flush()
-
-    def _flush(self) -> None:
-        numbers = [
-            name for name in self.names if name in NUMBERS or name.endswith(('_mm3', '_ml'))
-        ]
-        chunk = pd.DataFrame(self._rows, columns=self.names, dtype=object)
-        self._chunks.append(chunk.astype(dict.fromkeys(numbers, float)))
-        self._rows = []
-
-    def frame(self) -> pd.DataFrame:
-        self._flush()
-        return pd.concat(self._chunks, ignore_index=True)
-
-
-class _PairMeans:
-    """The scores of each pair of methods: averaged within a person, then over people.
-
-    A person's records come one after another, so only one person's are ever held.
-    """
-
-    def __init__(self) -> None:
-        self._person = ''
-        self._own: dict[tuple[str, ...], list[list[float]]] = defaultdict(list)
-        self._totals: dict[tuple[str, ...], list[float]] = {}
-
-    def add(self, rows: list[Row]) -> None:
-        if rows and rows[0]['participant_id'] != self._person:
-            self._close()
-            self._person = rows[0]['participant_id']
-        for row in rows:
-            wanted = row['structure'] == HIPPOCAMPUS and row['reference'] != MANUAL
-            if wanted and row.get('hd95_mm') is not None:
-                key = (row['contrast'], row['method'], row['reference'])
-                self._own[key].append([row[name] for name in PAIR_SCORES])
-
-    def _close(self) -> None:
-        for key, sides in self._own.items():
-            means = [1, *(sum(column) / len(sides) for column in zip(*sides, strict=True))]
-            totals = self._totals.get(key, [0.0] * len(means))
-            self._totals[key] = [a + b for a, b in zip(totals, means, strict=True)]
-        self._own.clear()
-
-    def frame(self) -> pd.DataFrame:
-        self._close()
-        rows = (
-            [*key, *(total / n for total in totals)] for key, (n, *totals) in self._totals.items()
-        )
-        return pd.DataFrame(rows, columns=['contrast', 'method', 'other', *PAIR_SCORES])
+    for what, choice in choices.items():
+        result.seen[what][choice] += 1

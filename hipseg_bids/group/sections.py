@@ -1,4 +1,4 @@
-"""Running every analysis and writing its tables."""
+"""Running every analysis."""
 
 from __future__ import annotations
 
@@ -20,9 +20,8 @@ from hipseg_bids.group.analyses import (
 )
 from hipseg_bids.group.analyses.error_maps import Summaries
 from hipseg_bids.group.cohort import Cohort
-from hipseg_bids.group.tables import write_table
 from hipseg_bids.labels import CONSENSUS, MANUAL
-from hipseg_bids.reports.blocks import Block, Section, Table
+from hipseg_bids.reports.blocks import Block, Section
 
 
 def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
@@ -43,12 +42,7 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         'Scans to trace by hand': partial(tracing.sample, cohort),
         'Every scan': partial(describing.wide, cohort),
     }
-    sections = [_section(title, analysis) for title, analysis in analyses.items()]
-    for table in (block for each in sections for block in each.blocks if isinstance(block, Table)):
-        write_table(
-            cohort.output_dir, table.name, table.frame.to_dict('records'), list(table.frame)
-        )
-    return sections
+    return [_section(title, analysis) for title, analysis in analyses.items()]
 
 
 def _section(title: str, analysis: Callable[[], Iterator[Block]]) -> Section:

@@ -58,6 +58,11 @@ class Location:
         """Give the intracranial volume, if the scan shows all of the skull's inside."""
         return self.cranium_mm3 if self.whole_cranium and not self.stripped else None
 
+    def in_template(self, mask: Volume) -> np.ndarray:
+        """Give the template coordinates of a mask's voxels in mm, shape (n, 3)."""
+        voxel2std = np.linalg.solve(self.std2anat_xfm, mask.affine)
+        return apply_affine(voxel2std, np.argwhere(mask.data))
+
     def hemi_at(self, point: np.ndarray) -> str:
         return 'L' if apply_affine(np.linalg.inv(self.std2anat_xfm), point)[0] < 0 else 'R'
 

@@ -40,6 +40,11 @@ class Patch:
     def count(self) -> int:
         return int(np.count_nonzero(self.data))
 
+    def equals(self, other: Patch) -> bool:
+        """Tell whether both stand for the same image, whatever their windows."""
+        window = common_window([self, other])
+        return np.array_equal(self.within(window), other.within(window))
+
     def select(self, value: int) -> Patch:
         return Patch.around(self.data == value, self.window)
 

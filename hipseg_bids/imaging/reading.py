@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import zlib
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from nibabel.wrapstruct import WrapStructError
 from scipy import ndimage
 
 from hipseg_bids.errors import DataError
+from hipseg_bids.files import file_checksum
 from hipseg_bids.imaging.grids import Grid, Volume
 
 MAX_VOXELS = 1024**3  # a whole head at 0.25 mm
@@ -84,8 +84,9 @@ def read_labels(path: Path) -> Image:
 
 
 def checksum(path: Path) -> str:
-    with explained(path), path.open('rb') as stream:
-        return hashlib.file_digest(stream, 'sha256').hexdigest()
+    """Give the SHA-256 of a file, or raise :class:`DataError` if it cannot be read."""
+    with explained(path):
+        return file_checksum(path)
 
 
 @contextmanager

@@ -15,10 +15,12 @@ from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
 from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.locating import Location, locate
 from hipseg_bids.imaging.reading import checksum, read_scan
+from hipseg_bids.imaging.writing import geometry_only
 from hipseg_bids.labels import HEMIS
 
 PREVIEW_SHAPES = ((1, 140, 140), (140, 1, 140), (140, 140, 1))
 PREVIEW_MM = 1.5
+PREVIEW_CRANIUM = 0.35  # the least probability of the cranium at which a pixel is shown
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Scan:
 
     path: Path
     sha256: str
-    header: Any
+    header: Any  # its geometry only
     grid: Grid
     notes: tuple[str, ...]
-    preview: tuple[Volume, ...]  # three planes through the whole head
+    preview: tuple[Volume, ...]  # three planes through the brain, NaN outside the skull
     location: Location | None
     problem: str | None
     boxes: dict[str, Box]
@@ -39,6 +41,8 @@ class Scan:
 
 @dataclass(frozen=True)
 class Unreadable:
+    """A scan whose voxels could not be had, and why."""
+
     problem: str
     sha256: str | None = None  # None if not even the file's bytes could be had
 
@@ -57,11 +61,11 @@ def load_scan(path: Path, threads: int = 1) -> Scan | Unreadable:
         boxes = {hemi: cut_box(image, box_grid(location.std2anat_xfm, hemi)) for hemi in HEMIS}
     except DataError as error:
         problem = str(error)
-    preview = _preview(image, location)
+    preview = _preview(image, location) if location else ()
     return Scan(
         path,
         sha256,
-        image.header,
+        geometry_only(image.header),
         image.grid,
         image.notes,
         preview,
@@ -72,16 +76,16 @@ def load_scan(path: Path, threads: int = 1) -> Scan | Unreadable:
     )
 
 
-def _preview(image: Volume, location: Location | None) -> tuple[Volume, ...]:
-    """Cut through the left hippocampus or, without one, the middle, along the header's axes."""
-    middle = apply_affine(image.affine, (np.array(image.data.shape) - 1) / 2)
-    pose, crossing = from_matvec(np.eye(3), middle), np.zeros(3)
-    if location:
-        centre = np.array([0, -18, 0])
-        pose = rigid_part(location.std2anat_xfm, centre) @ from_matvec(np.eye(3), centre)
-        crossing = apply_affine(np.linalg.solve(pose, location.std2anat_xfm), LEFT_CENTRE_MNI)
-    planes = (
-        Grid.centred(shape, PREVIEW_MM).moved(pose @ from_matvec(np.eye(3), crossing * axis))
-        for shape, axis in zip(PREVIEW_SHAPES, np.eye(3), strict=True)
-    )
-    return tuple(Volume(image.sample(plane, fill=np.nan), plane.affine) for plane in planes)
+def _preview(image: Volume, location: Location) -> tuple[Volume, ...]:
+    """Cut through the left hippocampus, and blank all but the cranium so that no face shows."""
+    centre = np.array([0, -18, 0])
+    pose = rigid_part(location.std2anat_xfm, centre) @ from_matvec(np.eye(3), centre)
+    crossing = apply_affine(np.linalg.solve(pose, location.std2anat_xfm), LEFT_CENTRE_MNI)
+    planes = []
+    for shape, axis in zip(PREVIEW_SHAPES, np.eye(3), strict=True):
+        offset = from_matvec(np.eye(3), crossing * axis)
+        grid = Grid.centred(shape, PREVIEW_MM).moved(pose @ offset)
+        values = image.sample(grid, fill=np.nan)
+        values[location.cranium.sample(grid) < PREVIEW_CRANIUM] = np.nan
+        planes.append(Volume(values, grid.affine))
+    return tuple(planes)

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from hipseg_bids.errors import listed
 from hipseg_bids.inputs.sources import Source
 
+LOGGER = logging.getLogger(__name__)
 SCAN_ENTITY = re.compile(
     r'(?<![a-z0-9])(sub|ses|acq|ce|rec|run|echo)-([a-z0-9+]+)', flags=re.IGNORECASE
 )
@@ -21,7 +26,77 @@ def space_of(name: str) -> str | None:
     return match[1] if match and match[1] not in NATIVE_SPACES else None
 
 
+@dataclass(frozen=True)
+class Match:
+    """A file, and every scan that its name and folders could mean."""
+
+    path: Path
+    scans: list[Source]
+
+
+@dataclass(frozen=True)
+class Matches:
+    """The files that may belong to each scan, and those that belong to none."""
+
+    by_scan: dict[Source, list[Match]]
+    unmatched: list[Path]
+
+
+def match_files(
+    paths: Iterable[Path],
+    root: Path,
+    scans: Sequence[Source],
+    fits: Callable[[Path, Source], bool] = lambda path, scan: True,
+) -> Matches:
+    """Find the scans that each file could belong to.
+
+    Parameters
+    ----------
+    paths
+        Files below ``root``, whose names and folders below it are read.
+    root
+        The folder that the user gave.
+    scans
+        All of the study's scans, so that the answer does not depend on which a job processes.
+    fits
+        A further condition on a file and a scan.
+    """
+    matcher, by_scan, unmatched = Matcher(scans), defaultdict(list), []
+    for path in paths:
+        # After FreeSurfer's .long. comes the base's name, which would read as a second person.
+        name = re.sub(r'\.long\.[^/]*', '', str(path.relative_to(root)))
+        match = Match(path, [scan for scan in matcher.scans_for(name) if fits(path, scan)])
+        for scan in match.scans:
+            by_scan[scan].append(match)
+        if not match.scans:
+            unmatched.append(path)
+    return Matches(dict(by_scan), unmatched)
+
+
+def report_unused(paths: Sequence[Path], root: Path, why: str) -> None:
+    """Warn that some files of the folder ``root`` were not used, because they ``why``."""
+    if paths:
+        names = listed([str(path.relative_to(root)) for path in paths])
+        LOGGER.warning('These files in %s were not used, as they %s: %s.', root, why, names)
+
+
+def files_below(root: Path) -> list[Path]:
+    """List the files below a folder, through links to folders too, but not in hidden ones."""
+    found: list[Path] = []
+    for folder, inner, names in os.walk(root, followlinks=True):
+        here = Path(folder)
+        # A link to a folder that holds it would lead round in a circle.
+        above = {each.resolve() for each in (here, *here.parents)} if inner else set()
+        inner[:] = [
+            name for name in inner if name[0] != '.' and (here / name).resolve() not in above
+        ]
+        found += [here / name for name in names if name[0] != '.']
+    return sorted(found)
+
+
 class Matcher:
+    """Finds the scans that a path names, however loosely."""
+
     def __init__(self, sources: Iterable[Source]) -> None:
         self._by_subject = defaultdict(list)
         for source in sources:

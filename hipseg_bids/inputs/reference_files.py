@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from hipseg_bids.errors import DataError, MissingInputError
+from hipseg_bids.inputs.discovery import Selection
 from hipseg_bids.inputs.label_tables import (
     LabelValues,
     read_label_table,
@@ -18,12 +18,28 @@ from hipseg_bids.inputs.label_tables import (
     structure_named,
     words,
 )
-from hipseg_bids.inputs.matching import SCAN_ENTITY, Matcher, space_of
+from hipseg_bids.inputs.matching import (
+    SCAN_ENTITY,
+    files_below,
+    match_files,
+    report_unused,
+    space_of,
+)
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
+from hipseg_bids.privacy import without_paths
 
 IMAGE = re.compile(r'[^.].*\.(nii|nii\.gz|mgz)', re.IGNORECASE)
 NOT_LABELS = re.compile(r'_(T1w|T2w|FLAIR|probseg)\.|desc-parts|lesion', re.IGNORECASE)
+
+
+class Origin(Struct, frozen=True, rename='pascal'):
+    """What the description of a folder of manual labels says of who made them, and how."""
+
+    name: str
+    authors: tuple[str, ...] = ()
+    generated_by: tuple[str, ...] = ()
+    description: str = ''
 
 
 @dataclass(frozen=True)
@@ -32,48 +48,64 @@ class Reference:
 
     files: dict[str | None, Path]
     values: LabelValues
-    origin: dict[str, Any]  # what the folder's description says of who made them, and how
+    origin: Origin
 
 
 def find_references(
-    root: Path, sources: Sequence[Source], given: tuple[int, int] | None
+    root: Path, selection: Selection, given: tuple[int, int] | None
 ) -> dict[Source, Reference]:
-    """Find the labels of those scans that have any, refusing what is ambiguous."""
+    """Find the manual labels of each selected scan that has any, refusing what is ambiguous.
+
+    Parameters
+    ----------
+    root
+        The folder of labels. Those that match no scan of the study are named in a warning.
+    selection
+        The job's scans.
+    given
+        The values of the left and right hippocampus, if ``dseg.tsv`` is not to give them.
+    """
     values, origin = _label_values(root, given), _origin(root)
-    matcher, candidates = Matcher(sources), defaultdict(list)
-    for path in sorted(root.rglob('*')):
-        if IMAGE.fullmatch(path.name) and not NOT_LABELS.search(path.name):
-            scans = matcher.scans_for(path.relative_to(root))
-            scans = [scan for scan in scans if space_of(path.name) in (None, space_of(scan.name))]
-            if len(scans) > 1:
-                raise DataError(
-                    f'{path} could trace {" or ".join(scan.name for scan in scans)}; '
-                    'name it after one of them'
-                )
-            for source in scans:
-                candidates[source].append(path)
-    if not candidates:
+    paths = [
+        path
+        for path in files_below(root)
+        if IMAGE.fullmatch(path.name) and not NOT_LABELS.search(path.name)
+    ]
+    matches = match_files(paths, root, selection.whole_study, _in_its_space)
+    if not matches.by_scan:
         raise MissingInputError(
-            f'no label image in {root} belongs to a selected scan; the name or folder of each '
-            f"must hold its participant's label, as in {sources[0].name}_dseg.nii.gz"
+            f'no label image in {root} belongs to a scan; the name or folder of each must hold '
+            f"its participant's label, as in {selection.sources[0].name}_dseg.nii.gz"
         )
-    return {
-        source: Reference(_files_by_side(paths, root, source), values, origin)
-        for source, paths in candidates.items()
-    }
+    report_unused(matches.unmatched, root, 'match no scan')
+    found = {}
+    for source in (source for source in selection.sources if source in matches.by_scan):
+        for match in matches.by_scan[source]:
+            if len(match.scans) > 1:
+                names = ' or '.join(scan.name for scan in match.scans)
+                raise DataError(f'{match.path} could trace {names}; name it after one of them')
+        own = [match.path for match in matches.by_scan[source]]
+        found[source] = Reference(_files_by_side(own, root, source), values, origin)
+    return found
 
 
-def _origin(root: Path) -> dict[str, Any]:
+def _in_its_space(path: Path, scan: Source) -> bool:
+    return space_of(path.name) in (None, space_of(scan.name))
+
+
+def _origin(root: Path) -> Origin:
     path = root / 'dataset_description.json'
     try:
         content = json.loads(path.read_bytes()) if path.exists() else {}
         steps, authors = content.get('GeneratedBy', []), content.get('Authors', [])
-        return {
-            'Name': str(content.get('Name', root.name)),
-            'Authors': [authors] if isinstance(authors, str) else list(map(str, authors)),
-            'GeneratedBy': [str(step['Name']) for step in steps],
-            'Description': ' '.join(str(step.get('Description', '')) for step in steps),
-        }
+        return Origin(
+            name=without_paths(str(content.get('Name', root.name))),
+            authors=(authors,) if isinstance(authors, str) else tuple(map(str, authors)),
+            generated_by=tuple(without_paths(str(step['Name'])) for step in steps),
+            description=without_paths(
+                ' '.join(str(step.get('Description', '')) for step in steps)
+            ),
+        )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DataError(f'{path} is not a BIDS description: {error!r}') from error
 

@@ -1,4 +1,4 @@
-"""An input scan, and the names of what is derived from it."""
+"""An input scan, and what its path says of it."""
 
 from __future__ import annotations
 
@@ -6,14 +6,24 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+T1W_SUFFIXES = ('T1w', 'UNIT1')  # an MP2RAGE's uniform image is T1-weighted too
+
 
 @dataclass(frozen=True)
 class Source:
-    """One T1w or T2w file. ``relative`` is its path within the data set at ``root``."""
+    """One scan's file. ``relative`` is its path within the data set at ``root``."""
 
     root: Path
     relative: PurePosixPath
     cohort: str = ''  # a folder between the two, as ATLAS has
+
+    @classmethod
+    def at(cls, root: Path, name: str) -> Source:
+        """Make the scan whose path below ``root``, with any cohort's folder, is ``name``."""
+        first, _, rest = name.partition('/')
+        if first.startswith('sub-'):
+            return cls(root, PurePosixPath(name))
+        return cls(root, PurePosixPath(rest), first)
 
     @property
     def path(self) -> Path:
@@ -30,7 +40,8 @@ class Source:
 
     @property
     def contrast(self) -> str:
-        return self.stem.rpartition('_')[2]
+        suffix = self.stem.rpartition('_')[2]
+        return 'T1w' if suffix in T1W_SUFFIXES else suffix
 
     @property
     def entities(self) -> dict[str, str]:
@@ -51,38 +62,17 @@ class Source:
         return folder if folder.startswith('ses-') else None
 
     @property
-    def keys(self) -> dict[str, str | None]:
-        """Give the columns that name this scan in every table."""
-        return {
-            'participant_id': self.participant_id,
-            'session_id': self.session_id,
-            'scan': self.name,
-            'contrast': self.contrast,
-        }
-
-    @property
     def uri(self) -> str:
         return f'bids:raw:{PurePosixPath(self.cohort, self.relative)}'
 
-    def derivative(self, ending: str, desc: str = '', **entities: str) -> PurePosixPath:
-        """Name a file of the output folder; give ``entities`` in the order that BIDS wants.
-
-        >>> source = Source(Path(), PurePosixPath('sub-1/anat/sub-1_run-2_T2w.nii'))
-        >>> str(source.derivative('dseg.nii.gz', seg='synth', desc='parts'))
-        'sub-1/anat/sub-1_run-2_seg-synth_desc-T2wparts_dseg.nii.gz'
-        """
-        entities['desc'] = contrast_desc(self.contrast, desc)
-        pairs = [f'{key}-{value}' for key, value in entities.items() if value]
-        name = re.sub(r'_space-[^_]+', '', self.name) if 'space' in entities else self.name
-        return self.relative.with_name('_'.join([name, *pairs, ending]))
-
-    def figure(self, desc: str) -> PurePosixPath:
-        name = f'{self.name}_desc-{desc}_{self.contrast}.svg'
-        return PurePosixPath(self.participant_id, 'figures', name)
-
-
-def contrast_desc(contrast: str, desc: str = '') -> str:
-    return desc if contrast == 'T1w' else contrast + desc
+    @property
+    def misfiled(self) -> str | None:
+        """Say how the file's name disagrees with the folders that it lies in, if it does."""
+        for key, folder in ('sub', self.participant_id), ('ses', self.session_id):
+            named = f'{key}-{self.entities.get(key)}'
+            if folder and key in self.entities and named.lower() != folder.lower():
+                return f'{self.relative.name} is named for {named} but lies in the folder {folder}'
+        return None
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:

@@ -1,1 +1,1 @@
-"""Overlap, distance, volume, STAPLE and quality: arrays in, numbers out."""
+"""Overlap, distance, volume, STAPLE and quality: arrays in, numbers out. No file is read."""

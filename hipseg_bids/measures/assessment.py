@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from hipseg_bids.extras.tissue.request import TissueResult
-from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.consensus import MIN_RATERS, Consensus, build_consensus
-from hipseg_bids.measures.evidence import choose_headline, quality_rows
-from hipseg_bids.measures.lesions import lesion_row
-from hipseg_bids.measures.rescans import Registration
+from hipseg_bids.measures.evidence import NETWORKS, quality_rows
 from hipseg_bids.measures.results import Result
-from hipseg_bids.measures.rows import Row, metric_rows, rater_rows, volume_rows
+from hipseg_bids.measures.rows import ImageQualityRow, ScanTables
+from hipseg_bids.measures.scoring import metric_rows, rater_rows, volume_rows
 
 
 @dataclass(frozen=True)
@@ -26,45 +22,55 @@ class Assessment:
     headline: str
     raters: tuple[str, ...]
     consensus: Consensus | None
-    tables: dict[str, list[Row]]
-    tissue: TissueResult | None = None
-    registration: Registration | None = None
-    token: str = field(default_factory=lambda: secrets.token_hex(8))  # ties files to this object
+    tables: ScanTables
 
 
 def assess(
     scan: Scan | None,
     results: Sequence[Result],
-    segmenters: Sequence[str],
-    raters: Sequence[str],
+    *,
+    headline: str,
+    raters: Sequence[str] = (),
     threshold: float,
     unscored: Sequence[str] = (),
-    lesion: Patch | str | None = None,
+    fallback: Result | None = None,
 ) -> Assessment:
-    """Fuse, measure and judge. ``scan`` is None if it could not be read.
+    """Fuse, measure and judge the results of one scan.
 
-    Without ``raters``, all ``segmenters`` vote but the ``unscored``.
-    A result that is neither among ``segmenters``
-    nor manual informs the flags only.
+    Parameters
+    ----------
+    scan
+        None if it could not be read.
+    results
+        Each segmenter's result, and the manual labels if there are any.
+    headline
+        The method whose mask gets the flags.
+    raters
+        The methods that vote in the consensus; by default, all but the ``unscored``.
+    threshold
+        The probability above which a voxel is in the consensus.
+    unscored
+        The methods that are not compared with the manual labels.
+    fallback
+        A network's result, which informs the flags if no network is among ``results``.
     """
     grid = scan.grid if scan else None
-    by_name = {result.method: result for result in results}
-    published = [by_name[name] for name in segmenters]
-    raters = raters or [name for name in segmenters if name not in unscored]
-    consensus = None
-    if len(raters) >= MIN_RATERS:
-        consensus = build_consensus([by_name[name] for name in raters], grid, threshold)
-        published.append(consensus.result)
-    if MANUAL in by_name:
-        published.append(by_name.pop(MANUAL))
-    headline = choose_headline(segmenters)
+    segmented = {result.method: result for result in results if result.method != MANUAL}
+    published = list(segmented.values())
+    allowed = raters or [name for name in segmented if name not in unscored]
+    voting = [segmented[name] for name in allowed if name in segmented]
+    consensus = build_consensus(voting, grid, threshold) if len(voting) >= MIN_RATERS else None
+    published += [consensus.result] if consensus else []
+    published += [result for result in results if result.method == MANUAL]
+    if fallback and segmented.keys().isdisjoint(NETWORKS):
+        segmented[fallback.method] = fallback
     icv = scan.location.icv_mm3 if scan and scan.location else None
-    tables = {
-        'volumes': list(volume_rows(published, consensus, grid, icv)),
-        'metrics': list(metric_rows(published, consensus, grid, unscored)),
-        'quality': list(quality_rows(list(by_name.values()), headline, scan)),
-        'image_quality': [scan.image_quality if scan else {}],
-        'raters': list(rater_rows(consensus)) if consensus else [],
-        'lesions': [] if lesion is None else [lesion_row(lesion, published, scan)],
-    }
-    return Assessment(published, headline, tuple(raters) if consensus else (), consensus, tables)
+    tables = ScanTables(
+        volumes=list(volume_rows(published, consensus, grid, icv)),
+        metrics=list(metric_rows(published, consensus, grid, unscored)),
+        quality=list(quality_rows(list(segmented.values()), headline, scan)),
+        image_quality=[ImageQualityRow(**scan.image_quality) if scan else ImageQualityRow()],
+        raters=list(rater_rows(consensus)) if consensus else [],
+    )
+    voters = tuple(result.method for result in voting) if consensus else ()
+    return Assessment(published, headline, voters, consensus, tables)

@@ -4,25 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from nibabel.affines import from_matvec
 
-from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import Box, box_grid, cut_box
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.interpolation import interpolate
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.patches import Patch
-from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.registration import local_contrast, register
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
 from hipseg_bids.measures.results import Result
-
-LAYERS = ('false positive', 'false negative', 'reference')
 
 
 @dataclass(frozen=True)
@@ -34,13 +28,9 @@ class Space:
     image: Volume
 
 
-@cache
-def load_space(path: Path) -> Space:
-    template = read_scan(path)
-    try:
-        std2space = locate(template).std2anat_xfm
-    except DataError as error:
-        raise DataError(f'{path.name} cannot serve as a template: {error}') from error
+def prepare_space(template: Volume) -> Space:
+    """Find the hippocampi in a template's T1w."""
+    std2space = locate(template).std2anat_xfm
     boxes = {hemi: cut_box(template, box_grid(std2space, hemi)) for hemi in HEMIS}
     centre = np.mean([box.grid.corners() for box in boxes.values()], axis=(0, 1))
     grid = Grid.centred((101, 73, 65), 1.0).moved(from_matvec(np.eye(3), np.round(centre)))
@@ -50,10 +40,10 @@ def load_space(path: Path) -> Space:
 def error_maps(
     scan: Scan, results: Sequence[Result], manual: Result, space: Space, *, inverted: bool
 ) -> dict[str, np.ndarray]:
-    """Give each method's ``LAYERS`` on the space's grid, shape (x, y, z, 3).
+    """Give each method's false positives, false negatives and reference, shape (x, y, z, 3).
 
-    A side that the method or the tracing lacks is zero in all three. ``inverted`` says that
-    fluid is bright in the scan, unlike in the template.
+    They lie on the grid of the space. A side that the method or the tracing lacks is zero in all
+    three. ``inverted`` says that fluid is bright in the scan, unlike in the template.
     """
     if scan.location is None:
         return {}

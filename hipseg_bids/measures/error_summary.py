@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from hipseg_bids.imaging.grids import Volume
-from hipseg_bids.measures.rows import Row
+
+Row = dict[str, Any]
 
 
 class ErrorSummary:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,36 +11,41 @@ from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
 from hipseg_bids.measures.metrics import dice
-from hipseg_bids.measures.quality import FAIL, Evidence, judge
+from hipseg_bids.measures.quality import FAIL, Evidence, asymmetry, judge, scan_concerns
 from hipseg_bids.measures.results import Result
-from hipseg_bids.measures.rows import Row
+from hipseg_bids.measures.rows import QualityRow
 
 NETWORKS = ('hipnet', 'synth')  # best first
 
 
 def choose_headline(methods: Sequence[str]) -> str:
+    """Name the method whose mask a study should use: the best network, or else the first."""
     return next((name for name in NETWORKS if name in methods), methods[0])
 
 
-def quality_rows(results: Sequence[Result], headline: str, scan: Scan | None) -> Iterator[Row]:
+def quality_rows(
+    results: Sequence[Result], headline: str, scan: Scan | None
+) -> Iterator[QualityRow]:
     """Judge the ``headline`` method's mask; ``results`` must include one of the networks."""
     by_name = {result.method: result for result in results}
     for hemi in HEMIS:
-        row = {'hemi': hemi, 'method': headline}
-        if scan is None or by_name[headline].status[hemi] != OK:
-            yield row | {'flag': FAIL, 'reason': by_name[headline].status[hemi]}
+        if (status := by_name[headline].status[hemi]) != OK or scan is None:
+            yield QualityRow(hemi=hemi, method=headline, flag=FAIL, reason=status)
             continue
         evidence = _gather(by_name, headline, hemi, scan)
         verdict = judge(evidence)
-        yield row | {
-            'flag': verdict.flag,
-            'reason': verdict.reason,
-            'predicted_dice': verdict.predicted_dice,
-            'agreement_dice': evidence.median_agreement,
-            'uncertainty': evidence.uncertainty,
-            'locating_residual_mm': evidence.residual_mm,
-            'asymmetry': evidence.asymmetry,
-        }
+        yield QualityRow(
+            hemi=hemi,
+            method=headline,
+            flag=verdict.flag,
+            reason=verdict.reason,
+            predicted_dice=verdict.predicted_dice,
+            agreement_dice=evidence.median_agreement,
+            uncertainty=evidence.uncertainty,
+            locating_residual_mm=evidence.residual_mm,
+            asymmetry=evidence.asymmetry,
+            scan_concerns=tuple(scan_concerns(evidence)),
+        )
 
 
 def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) -> Evidence:
@@ -55,6 +59,8 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
     }
     network = results[choose_headline(list(results))]
     left, right = (results[headline].mask((side, HIPPOCAMPUS)).count for side in HEMIS)
+    counts = (result.mask((hemi, HIPPOCAMPUS)).count for result in results.values())
+    sizes = [count for count in counts if count]
     box = scan.boxes[hemi]
     centre = box.grid.corners().mean(axis=0)
     return Evidence(
@@ -63,7 +69,8 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         uncertainty=network.segmentation.doubt.get(hemi, 1.0) if network.segmentation else 1.0,
         volume_mm3=mask.count * scan.grid.voxel_mm3,
         agreement=agreement,
-        asymmetry=2 * (left - right) / (left + right) if left and right else math.nan,
+        volume_ratio=max(sizes) / min(sizes),
+        asymmetry=asymmetry(left, right),
         residual_mm=scan.location.residual_mm,
         offset_mm=float(np.linalg.norm(mask.as_volume(scan.grid).centre_of_mass() - centre)),
         slice_mm=float(scan.grid.spacing.max()),

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from hipseg_bids.imaging.grids import Grid
-from hipseg_bids.imaging.patches import Patch, padded
+from hipseg_bids.imaging.patches import Patch, common_window, padded
 
 DISTANCES = ('hd_mm', 'hd95_mm', 'hd95_directed_mm', 'average_hd_mm', 'assd_mm')
 
@@ -49,6 +49,15 @@ class Shape:
 
 def dice(mask: Patch, reference: Patch) -> float:
     return overlap(mask, reference)['dice']
+
+
+def label_dice(one: Patch, other: Patch) -> np.ndarray:
+    """Give the Dice of every label value at once; it is NaN where neither has the label."""
+    window = common_window([one, other])
+    a, b = (each.within(window).ravel('F').astype(np.uint8) for each in (one, other))
+    both, *sizes = (np.bincount(each, minlength=256) for each in (a[a == b], a, b))
+    with np.errstate(invalid='ignore'):
+        return 2 * both / sum(sizes)
 
 
 def overlap(mask: Patch, reference: Patch) -> dict[str, float]:

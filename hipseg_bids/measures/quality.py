@@ -5,18 +5,17 @@ A small hippocampus is a finding, so size and asymmetry alone never give more th
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 from scipy.special import expit
 
-from hipseg_bids.data import DATA_DIR
+from hipseg_bids.data import dice_models
 
 PASS, CHECK, FAIL = FLAGS = ('pass', 'check', 'fail')
+Concern = tuple[str, str]  # a flag and its reason
 OTHER = 'other'  # stands for any headline method that is not one of our networks
 
 CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.80, 0.55
@@ -28,6 +27,7 @@ USUAL_VOLUME_MM3 = (1500, 5800)
 FAIL_ABOVE_VOLUME_MM3 = 9000
 CHECK_ABOVE_ASYMMETRY = 0.35
 FAIL_BELOW_COVERAGE = 0.9
+AGREED_VOLUME_RATIO = 1.25
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Evidence:
     uncertainty: float
     volume_mm3: float
     agreement: dict[str, float] = field(default_factory=dict)  # Dice with each other method
+    volume_ratio: float = 1.0  # of the largest method's volume to the smallest's
     asymmetry: float = math.nan
     residual_mm: float = 0.0
     offset_mm: float = 0.0  # of the mask from where the locating step expected it
@@ -71,46 +72,62 @@ def predictors(evidence: Evidence) -> tuple[str, list[float]]:
     return name, [1.0, *shares, *(math.log(share + 0.01) for share in shares)]
 
 
-@cache
-def _models() -> dict[str, list[float]]:
-    return json.loads((DATA_DIR / 'dice_models.json').read_bytes())
-
-
 def predict_dice(evidence: Evidence) -> float:
     name, inputs = predictors(evidence)
-    return float(expit(np.dot(_models()[name], inputs)))
+    return float(expit(np.dot(dice_models()[name], inputs)))
+
+
+def asymmetry(left: float, right: float) -> float:
+    """Give 2 (L - R) / (L + R), or NaN if either side is empty."""
+    return 2 * (left - right) / (left + right) if left and right else math.nan
 
 
 def judge(evidence: Evidence) -> Verdict:
+    """Flag one side of a method's mask."""
     predicted = predict_dice(evidence)
     concerns = [
-        *_view_concerns(evidence),
+        *scan_concerns(evidence),
         *_outline_concerns(evidence, predicted),
-        *_size_concerns(evidence),
+        *_size_concerns(evidence.volume_mm3, evidence.asymmetry),
     ]
+    reason = 'the outline is clear'
+    if evidence.volume_ratio > AGREED_VOLUME_RATIO:
+        reason += f", but the methods' volumes differ by up to {evidence.volume_ratio - 1:.0%}"
+    elif evidence.agreement:
+        reason += ' and the methods agree'
+    return _verdict(concerns, reason, predicted)
+
+
+def judge_edit(volume_mm3: float, asymmetry: float, concerns: Iterable[Concern]) -> Verdict:
+    """Flag a side that a person corrected: the outline is trusted, but ``concerns`` remain."""
+    remaining = [*concerns, *_size_concerns(volume_mm3, asymmetry)]
+    return _verdict(remaining, 'a person corrected the outline', math.nan)
+
+
+def _verdict(concerns: list[Concern], otherwise: str, predicted: float) -> Verdict:
     if not concerns:
-        agreed = ' and the methods agree' if evidence.agreement else ''
-        return Verdict(PASS, f'the outline is clear{agreed}', predicted)
+        return Verdict(PASS, otherwise, predicted)
     concerns.sort(key=lambda concern: -FLAGS.index(concern[0]))
     return Verdict(concerns[0][0], '; '.join(reason for _, reason in concerns), predicted)
 
 
-def _view_concerns(evidence: Evidence) -> Iterator[tuple[str, str]]:
+def scan_concerns(evidence: Evidence) -> Iterator[Concern]:
+    """Give the concerns about the scan itself, which hold whoever draws the outline."""
     if evidence.coverage < FAIL_BELOW_COVERAGE:
         yield FAIL, 'part of the hippocampus lies outside the field of view'
     elif evidence.touches_edge:
         yield CHECK, 'the mask touches the edge of the field of view'
     if evidence.noisy_air:
         yield CHECK, 'the air is as bright as tissue, as in an MP2RAGE or a very noisy scan'
-    if evidence.residual_mm > CHECK_ABOVE_RESIDUAL_MM:
-        yield CHECK, f'the head fits the template poorly ({evidence.residual_mm:.1f} mm)'
-    if evidence.offset_mm > CHECK_ABOVE_OFFSET_MM:
-        yield CHECK, f'the mask lies {evidence.offset_mm:.0f} mm from where it was expected'
     if evidence.slice_mm > CHECK_ABOVE_SLICE_MM:
         yield CHECK, f'slices of {evidence.slice_mm:.1f} mm are too thick for an exact volume'
 
 
-def _outline_concerns(evidence: Evidence, predicted: float) -> Iterator[tuple[str, str]]:
+def _outline_concerns(evidence: Evidence, predicted: float) -> Iterator[Concern]:
+    if evidence.residual_mm > CHECK_ABOVE_RESIDUAL_MM:
+        yield CHECK, f'the head fits the template poorly ({evidence.residual_mm:.1f} mm)'
+    if evidence.offset_mm > CHECK_ABOVE_OFFSET_MM:
+        yield CHECK, f'the mask lies {evidence.offset_mm:.0f} mm from where it was expected'
     if predicted < FAIL_BELOW_DICE:
         yield FAIL, f'the outline is probably wrong (predicted Dice {predicted:.2f})'
     elif predicted < CHECK_BELOW_DICE:
@@ -119,13 +136,13 @@ def _outline_concerns(evidence: Evidence, predicted: float) -> Iterator[tuple[st
         yield CHECK, f'the other methods disagree (median Dice {evidence.median_agreement:.2f})'
 
 
-def _size_concerns(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    size = f'{evidence.volume_mm3 / 1000:.1f} ml'
-    if evidence.volume_mm3 > FAIL_ABOVE_VOLUME_MM3:
+def _size_concerns(volume_mm3: float, asymmetry: float) -> Iterator[Concern]:
+    size = f'{volume_mm3 / 1000:.1f} ml'
+    if volume_mm3 > FAIL_ABOVE_VOLUME_MM3:
         yield FAIL, f'the mask is too large for a hippocampus ({size})'
-    elif evidence.volume_mm3 > USUAL_VOLUME_MM3[1]:
+    elif volume_mm3 > USUAL_VOLUME_MM3[1]:
         yield CHECK, f'the mask is unusually large ({size})'
-    elif evidence.volume_mm3 < USUAL_VOLUME_MM3[0]:
+    elif volume_mm3 < USUAL_VOLUME_MM3[0]:
         yield CHECK, f'the mask is very small ({size}), which may be atrophy or surgery'
-    if abs(evidence.asymmetry) > CHECK_ABOVE_ASYMMETRY:
-        yield CHECK, f'the sides differ by {abs(evidence.asymmetry):.0%}, which may be disease'
+    if abs(asymmetry) > CHECK_ABOVE_ASYMMETRY:
+        yield CHECK, f'the sides differ by {abs(asymmetry):.0%}, which may be disease'

@@ -55,6 +55,11 @@ class Result:
         return cls(method, version, segmentation, status, structures, parts or {})
 
     @property
+    def cause(self) -> str | None:
+        """Say why the method failed, or give None if it has a mask of at least one side."""
+        return None if OK in self.status.values() else self.status[HEMIS[0]]
+
+    @property
     def regions(self) -> list[Region]:
         """List what the method labels, subdivisions aside."""
         return [(hemi, structure) for structure in self.structures for hemi in HEMIS]

@@ -2,46 +2,94 @@
 
 from __future__ import annotations
 
-from pathlib import Path, PurePosixPath
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
 
 from hipseg_bids.imaging.patches import Patch, common_window
-from hipseg_bids.imaging.reading import read_labels
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.imaging.writing import image_like, write_image
+from hipseg_bids.imaging.writing import gzipped, image_files, image_like
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import CONSENSUS, SIDE_NAMES, Region
 from hipseg_bids.measures.consensus import MARGIN_MM, Consensus
 from hipseg_bids.measures.results import Result, Segmentation
-from hipseg_bids.outputs.description import write_parts_lookup
-from hipseg_bids.outputs.records import Record, last_results
+from hipseg_bids.outputs.names import derivative_name
+from hipseg_bids.outputs.record import Geometry, MethodEntry, PackedLabels
 
-Entry = dict[str, Any]
+Value = TypeVar('Value')
 
 
-def write_result(
-    output_dir: Path, source: Source, scan: Scan, result: Result, consensus: Consensus | None
-) -> dict[str, str]:
-    """Write a method's images, and give their names by role."""
-    segmentation = result.segmentation
-    if segmentation is None:
+def geometry_of(scan: Scan) -> Geometry:
+    """Keep as much of a scan's geometry as reading and restoring its masks needs."""
+    centres = {hemi: box.grid.corners().mean(axis=0).round(1) for hemi, box in scan.boxes.items()}
+    return Geometry(
+        shape=scan.grid.shape,
+        affine=scan.grid.affine.tolist(),
+        nifti_header=scan.header.binaryblock,
+        centres={hemi: tuple(centre.tolist()) for hemi, centre in centres.items()},
+    )
+
+
+def entry_of(result: Result) -> MethodEntry:
+    """Describe a result so fully that :func:`result_of` can restore it."""
+    entry = MethodEntry(
+        title=result.method,
+        finished=result.cause is None,
+        version=result.version,
+        status=result.status,
+        structures=result.structures,
+        part_values=_by_name(result.parts),
+    )
+    if entry.finished and (found := result.segmentation):
+        entry.reported_mm3, entry.part_mm3 = _by_name(found.reported_mm3), _by_name(found.part_mm3)
+        entry.reported_icv_mm3, entry.doubt = found.icv_mm3, found.doubt
+        entry.labels = PackedLabels.of(found.labels)
+        entry.parts = None if found.parts is None else PackedLabels.of(found.parts)
+    return entry
+
+
+def result_of(entry: MethodEntry) -> Result:
+    """Restore a method's result from its entry."""
+    segmentation = None
+    if entry.labels:
+        segmentation = Segmentation(
+            labels=entry.labels.unpacked(),
+            parts=entry.parts.unpacked() if entry.parts else None,
+            reported_mm3=by_region(entry.reported_mm3),
+            doubt=entry.doubt,
+            part_mm3=by_region(entry.part_mm3),
+            icv_mm3=entry.reported_icv_mm3,
+        )
+    parts = by_region(entry.part_values)
+    return Result(entry.title, entry.version, segmentation, entry.status, entry.structures, parts)
+
+
+def mask_content(labels: PackedLabels, geometry: Geometry) -> bytes:
+    """Give the content of the ``.nii.gz`` file of some labels."""
+    return gzipped(image_like(labels.unpacked().whole(geometry.shape), geometry.header))
+
+
+def method_files(
+    source: Source, geometry: Geometry, entry: MethodEntry, consensus: Consensus | None
+) -> dict[str, bytes]:
+    """Give the content of a method's images and sidecars by name, with its labels first."""
+    if entry.labels is None:
         return {}
-    sidecar = {'Sources': [source.uri], 'Method': result.method, 'MethodVersion': result.version}
-    images = {'labels': (source.derivative('dseg.nii.gz', seg=result.method), segmentation.labels)}
-    if segmentation.parts is not None:
-        name = source.derivative('dseg.nii.gz', 'parts', seg=result.method)
-        images['parts'] = (name, segmentation.parts)
-        write_parts_lookup(output_dir, result.method, source.contrast, result.parts)
-    if consensus and result.method == CONSENSUS:
-        sidecar |= describe_consensus(consensus)
-        images |= _probability_maps(source, consensus)
-    for name, patch in images.values():
-        image = image_like(patch.whole(scan.grid.shape), scan.header)
-        write_image(output_dir / name, image, sidecar)
-    return {role: str(name) for role, (name, _) in images.items()}
+    sidecar = {'Sources': [source.uri], 'Method': entry.title, 'MethodVersion': entry.version}
+    images = {derivative_name(source, 'dseg.nii.gz', seg=entry.title): entry.labels.unpacked()}
+    if entry.parts:
+        name = derivative_name(source, 'dseg.nii.gz', 'parts', seg=entry.title)
+        images[name] = entry.parts.unpacked()
+    if consensus and entry.title == CONSENSUS:
+        sidecar |= _describe_consensus(consensus)
+        images.update(_probability_maps(source, consensus))
+    files: dict[str, bytes] = {}
+    for name, patch in images.items():
+        image = image_like(patch.whole(geometry.shape), geometry.header)
+        files |= image_files(name, image, sidecar)
+    return files
 
 
-def describe_consensus(consensus: Consensus) -> dict[str, Any]:
+def _describe_consensus(consensus: Consensus) -> dict[str, Any]:
     estimates = [
         {
             'Structure': f'{SIDE_NAMES[hemi]} {structure}',
@@ -66,10 +114,7 @@ def describe_consensus(consensus: Consensus) -> dict[str, Any]:
     }
 
 
-def _probability_maps(
-    source: Source, consensus: Consensus
-) -> dict[str, tuple[PurePosixPath, Patch]]:
-    maps = {}
+def _probability_maps(source: Source, consensus: Consensus) -> Iterator[tuple[str, Patch]]:
     for structure in consensus.result.structures:
         sides = [
             each.probability for key, each in consensus.fusions.items() if key[1] == structure
@@ -77,60 +122,14 @@ def _probability_maps(
         if sides:
             window = common_window(sides)
             both = sides[0].within(window).clip(min=sides[-1].within(window))
-            name = source.derivative('probseg.nii.gz', seg=CONSENSUS, label=structure)
-            maps[structure] = (name, Patch(both, window))
-    return maps
+            name = derivative_name(source, 'probseg.nii.gz', seg=CONSENSUS, label=structure)
+            yield name, Patch(both, window)
 
 
-def entry_of(result: Result, files: dict[str, str]) -> Entry:
-    """Describe a result so fully that :func:`read_result` can restore it."""
-    segmentation = result.segmentation
-    return {
-        'Version': result.version,
-        'Status': result.status,
-        'Files': files,
-        'Structures': list(result.structures),
-        'Parts': _by_name(result.parts),
-        'Reported': _by_name(segmentation.reported_mm3) if segmentation else {},
-        'PartVolumes': _by_name(segmentation.part_mm3) if segmentation else {},
-        'ReportedICV': segmentation.icv_mm3 if segmentation else None,
-        'Doubt': segmentation.doubt if segmentation else {},
-    }
-
-
-def read_result(output_dir: Path, method: str, entry: Entry) -> Result:
-    images = {
-        role: Patch.around(read_labels(output_dir / name).data)
-        for role, name in entry['Files'].items()
-    }
-    segmentation = Segmentation(
-        images['labels'],
-        images.get('parts'),
-        by_region(entry['Reported']),
-        entry['Doubt'],
-        by_region(entry['PartVolumes']),
-        entry['ReportedICV'],
-    )
-    structures, parts = tuple(entry['Structures']), by_region(entry['Parts'])
-    return Result(method, entry['Version'], segmentation, entry['Status'], structures, parts)
-
-
-def earlier_results(output_dir: Path, record: Record | None, redone: set[str]) -> Record:
-    """Give the scan's checksum then, and the methods of earlier runs whose files remain."""
-    last = last_results(record) if record else {'Methods': {}}
-    kept = {
-        method: entry
-        for method, entry in last['Methods'].items()
-        if method not in {CONSENSUS, *redone}
-        and entry['Files']
-        and all((output_dir / name).exists() for name in entry['Files'].values())
-    }
-    return {'SHA256': last['SHA256'] if kept else None, 'Methods': kept}
-
-
-def _by_name(values: dict[Region, Any]) -> dict[str, Any]:
+def _by_name(values: Mapping[Region, Value]) -> dict[str, Value]:
     return {' '.join(region): value for region, value in values.items()}
 
 
-def by_region(values: dict[str, Any]) -> dict[Region, Any]:
+def by_region(values: Mapping[str, Value]) -> dict[Region, Value]:
+    """Turn a record's keys, such as ``L head``, back into sides and structures."""
     return {(name[0], name[2:]): value for name, value in values.items()}

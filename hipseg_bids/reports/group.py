@@ -7,80 +7,70 @@ import gc
 import hashlib
 import io
 import re
-from importlib.resources import files
-from pathlib import Path
+from importlib import resources
 from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
 from markupsafe import Markup
 
-from hipseg_bids.files import whole_file, write_text
 from hipseg_bids.measures.quality import FLAGS, PASS
+from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.outputs.tsv import UNDEFINED
 from hipseg_bids.reports.blocks import Block, Chart, Overlay, Section, Table
-from hipseg_bids.reports.pages import write_page
+from hipseg_bids.reports.pages import render_page
 
+PAGE, FIGURES = 'group.html', 'group/figures/hipseg_'
 MAX_ROWS = 1000
 SCREEN_DPI, PRINT_DPI = 130, 300
 
 
 def write_group_page(
-    output_dir: Path, sections: list[Section], quality: pd.DataFrame, **content: Any
-) -> Path:
-    figures, path = output_dir / 'group' / 'figures', output_dir / 'group.html'
+    files: Transaction, sections: list[Section], quality: pd.DataFrame, **content: Any
+) -> None:
+    """Write the page and its figures; ``content`` goes to the template as it is."""
     flagged = quality[quality['flag'] != PASS].to_dict('records')
-    script = files(__package__).joinpath('templates/sorting.js').read_text()
+    script = resources.files(__package__).joinpath('templates/sorting.js').read_text()
     # Users' text reaches the figures, where dollar signs must not start mathematics.
     with mpl.rc_context({'text.parse_math': False, 'font.size': 9, 'pdf.fonttype': 42}):
-        rendered = [
-            (each, [_render(block, figures) for block in each.blocks]) for each in sections
-        ]
-    write_page(
-        path,
+        rendered = [(each, [_render(block, files) for block in each.blocks]) for each in sections]
+    page = render_page(
         'group.html',
         title='Group report',
         sections=rendered,
-        pages={page.stem for page in output_dir.glob('sub-*.html')},
+        pages={page.stem for page in files.output_dir.glob('sub-*.html')},
         flags=quality['flag'].value_counts().to_dict(),
         flagged=sorted(flagged, key=lambda row: -FLAGS.index(row['flag'])),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         **content,
     )
-    return path
+    files.write({PAGE: page})
 
 
-def remove_group_page(output_dir: Path) -> None:
-    """Remove the last run's page and figures, which might contradict the new tables."""
-    for path in [output_dir / 'group.html', *output_dir.glob('group/figures/hipseg_*')]:
-        path.unlink(missing_ok=True)
-
-
-def _render(block: Block, figures: Path) -> dict[str, Any]:
+def _render(block: Block, files: Transaction) -> dict[str, Any]:
     if isinstance(block, Table):
         return _table(block)
     if isinstance(block, Chart):
         gc.collect()  # the last figure's buffers are held by cycles, and are large
-        return {'image': _save(block, figures), 'caption': block.caption}
+        return {'image': _save(block, files), 'caption': block.caption}
     if isinstance(block, Overlay):
         wanted = '|'.join(block.methods)
         svg = re.sub(
             rf'<path class="(?!method-({wanted}) hippocampus")[^>]*>', '', block.path.read_text()
         )
-        write_text(figures / f'hipseg_{block.name}.svg', svg)
+        files.write({f'{FIGURES}{block.name}.svg': svg.encode()})
         return {'svg': Markup(svg), 'methods': block.methods, 'caption': block.caption}
     return {'text': block}
 
 
-def _save(chart: Chart, figures: Path) -> str:
+def _save(chart: Chart, files: Transaction) -> str:
     """Write a PDF for print, and give a PNG as a URL for the page."""
     figure, stream = chart.draw(), io.BytesIO()
     figure.savefig(stream, format='png', dpi=SCREEN_DPI)
     figure.set_layout_engine('none')  # laying out is most of the cost, and is now done
-    with whole_file(figures / f'hipseg_{chart.name}.png') as file:
-        file.write(stream.getvalue())
-    with whole_file(figures / f'hipseg_{chart.name}.pdf') as file:
+    files.write({f'{FIGURES}{chart.name}.png': stream.getvalue()})
+    with files.open(f'{FIGURES}{chart.name}.pdf') as file:
         figure.savefig(file, format='pdf', dpi=PRINT_DPI, metadata={'CreationDate': None})
     return 'data:image/png;base64,' + base64.b64encode(stream.getvalue()).decode()
 

@@ -1,4 +1,4 @@
-"""Figures on three planes through the whole head."""
+"""Figures on three planes through the brain. All outside the skull is blank, so no face shows."""
 
 from __future__ import annotations
 
@@ -17,16 +17,20 @@ TISSUE_COLOURS = np.array([(255, 130, 30), (250, 250, 250), (40, 120, 255)])
 
 
 def draw_head(scan: Scan, main: Result) -> str:
+    """Draw the outline of the ``main`` result's hippocampi on the brain."""
+
     def outlines(index: int) -> Iterator[str]:
         for mask in (main.mask((hemi, HIPPOCAMPUS)) for hemi in HEMIS):
             if mask.count:
                 shares = mask.as_volume(scan.grid).sample(scan.preview[index].grid).squeeze()
                 yield svg.outline(shares, 1, colour(main.method), 'headline', 0.5)
 
-    return _figure('The whole head', scan, outlines)
+    return _figure('The whole brain', scan, outlines)
 
 
 def draw_tissues(scan: Scan, maps: Sequence[Volume]) -> str:
+    """Tint the brain by the ``maps`` of GM, WM and CSF, which run from 0 to 255."""
+
     def tint(index: int) -> Iterator[str]:
         grid = scan.preview[index].grid
         shares = np.stack([each.sample(grid).squeeze() for each in maps], axis=-1)
@@ -36,9 +40,12 @@ def draw_tissues(scan: Scan, maps: Sequence[Volume]) -> str:
     return _figure('Tissue classes', scan, tint)
 
 
-def draw_registration(scan: Scan, first: Sequence[Volume]) -> str:
+def draw_registration(scan: Scan, first: Volume) -> str:
+    """Draw the edges of the ``first`` scan, which is already in this one's space."""
+
     def edges(index: int) -> Iterator[str]:
-        values = first[index].data.squeeze()
+        plane = scan.preview[index]
+        values = (first.sample(plane.grid) * np.isfinite(plane.data)).squeeze()
         # Midway through the bright half lies the border of grey and white matter.
         level = np.median(values[values >= values.mean()])
         yield svg.outline(values / (2 * level or 1), 1, '#ff3b30', 'first', 0.25)

@@ -12,7 +12,7 @@ from hipseg_bids.imaging.boxes import Box
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.labels import AMYGDALA, CONSENSUS, HEMIS, HIPPOCAMPUS, MANUAL, SIDE_NAMES
+from hipseg_bids.labels import AMYGDALA, CONSENSUS, EDITED, HEMIS, HIPPOCAMPUS, MANUAL, SIDE_NAMES
 from hipseg_bids.measures.results import Result
 from hipseg_bids.reports import svg
 from hipseg_bids.reports.head_figures import draw_head
@@ -42,12 +42,14 @@ class Panel:
 def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str, str]:
     """Give the figures that this scan allows, as SVG by name."""
     main = next(result for result in results if result.method == headline)
+    if not scan.boxes:  # nothing is shown, since the face could be anywhere
+        return {}
     figures = {'head': draw_head(scan, main)}
-    if not scan.boxes:
-        return figures
     rows = [list(_panels(scan, main, hemi)) for hemi in HEMIS]
     raters = [
-        each for each in results if each.segmentation and each.method not in (CONSENSUS, MANUAL)
+        each
+        for each in results
+        if each.segmentation and each.method not in (CONSENSUS, MANUAL, EDITED)
     ]
     figures['outlines'] = _figure(
         "Each method's outline", scan, rows, lambda panel: _outlines(panel, scan, results, main)

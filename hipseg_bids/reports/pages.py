@@ -3,24 +3,53 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from hipseg_bids import __version__
-from hipseg_bids.files import write_text
 from hipseg_bids.labels import OK, SIDE_NAMES
+from hipseg_bids.outputs.record import Record
+from hipseg_bids.outputs.seals import sealed
 from hipseg_bids.outputs.tsv import UNDEFINED
+from hipseg_bids.privacy import without_paths
 from hipseg_bids.reports.palette import colour
 
 
-def write_page(path: Path, template: str, **content: Any) -> None:
-    write_text(path, _environment().get_template(template).render(content))
+@dataclass(frozen=True)
+class MethodsText:
+    """What the end of a page says of how a scan's results were made."""
+
+    text: str
+    citations: tuple[str, ...]
+    correlated: tuple[str, ...]  # sentences on raters that are not independent
+
+    @classmethod
+    def of(cls, record: Record) -> MethodsText:
+        """Take it from a scan's record."""
+        return cls(record.methods_text, tuple(record.citations), tuple(record.correlated))
+
+
+def render_page(template: str, texts: Sequence[MethodsText], **content: Any) -> bytes:
+    """Give the content of a page's file, which ends with the distinct ones of ``texts``."""
+    page = (
+        _environment()
+        .get_template(template)
+        .render(
+            content,
+            methods_texts=list(dict.fromkeys(each.text for each in texts)),
+            citations=sorted({work for each in texts for work in each.citations}),
+            correlated=list(dict.fromkeys(line for each in texts for line in each.correlated)),
+        )
+    )
+    return sealed(page)
 
 
 def number(value: Any, digits: int = 0) -> str:
+    """Format a number for a page, or give n/a."""
     defined = isinstance(value, int | float) and math.isfinite(value)
     return f'{value:,.{digits}f}' if defined else UNDEFINED
 
@@ -34,6 +63,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {'number': number, 'colour': colour, 'side': SIDE_NAMES.get}
-    environment.filters['lines'] = str.splitlines
+    environment.filters['shareable'] = without_paths
     environment.globals |= {'version': __version__, 'OK': OK}
     return environment

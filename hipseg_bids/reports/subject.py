@@ -2,49 +2,87 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from markupsafe import Markup
 
-from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, MANUAL
-from hipseg_bids.outputs.records import Record, failures
-from hipseg_bids.reports.pages import write_page
+from hipseg_bids.labels import CONSENSUS, EDITED, HIPPOCAMPUS, MANUAL
+from hipseg_bids.measures.rows import MetricRow, RaterRow, VolumeRow
+from hipseg_bids.outputs.record import Record
+from hipseg_bids.reports.page_section import PageSection
+from hipseg_bids.reports.pages import MethodsText, render_page
 
 
-def write_subject_page(output_dir: Path, records: list[Record], rescans: list[Record]) -> None:
-    participant_id = records[0]['Scan']['participant_id']
-    write_page(
-        output_dir / f'{participant_id}.html',
+@dataclass(frozen=True)
+class _ScanView:
+    """One scan's part of the page."""
+
+    record: Record
+    name: str
+    outlined: list[str]  # the methods that have a mask
+    volumes: list[
+        tuple[tuple[str, str], dict[str, VolumeRow]]
+    ]  # by structure and method, then side
+    reference: str
+    scores: list[MetricRow]
+    raters: list[RaterRow]
+    sections: Sequence[PageSection]
+
+
+def subject_page(
+    output_dir: Path,
+    records: Sequence[Record],
+    overall: Sequence[PageSection],
+    sections: Sequence[Sequence[PageSection]],
+) -> bytes:
+    """Give the content of a person's page.
+
+    Parameters
+    ----------
+    output_dir
+        Where the figures are.
+    records
+        All of that person's records.
+    overall
+        What the extras show of the scans together.
+    sections
+        What they show of each scan.
+    """
+
+    def figure(name: str | None) -> Markup:
+        path = output_dir / str(name)
+        return Markup(path.read_text() if name and path.is_file() else '')
+
+    return render_page(
         'subject.html',
-        title=participant_id,
-        records=records,
-        rescans=[row for row in rescans if row['structure'] == HIPPOCAMPUS],
-        scans=[_scan(output_dir, record) for record in records],
+        title=records[0].scan.participant_id,
+        texts=list(map(MethodsText.of, records)),
+        overall=overall,
+        scans=list(map(_scan_view, records, sections)),
+        figure=figure,
     )
 
 
-def _scan(output_dir: Path, record: Record) -> dict[str, Any]:
-    tables = record['Tables']
-    volumes: dict[tuple[str, str], dict[str, Any]] = {}
-    for row in tables['volumes']:
-        volumes.setdefault((row['structure'], row['method']), {})[row['hemi']] = row
+def _scan_view(record: Record, sections: Sequence[PageSection]) -> _ScanView:
+    volumes: dict[tuple[str, str], dict[str, VolumeRow]] = {}
+    for row in sorted(record.volumes, key=lambda row: row.method != EDITED):
+        volumes.setdefault((row.structure, row.method), {})[row.hemi] = row
     structures = list(dict.fromkeys(structure for structure, _ in volumes))
-    reference = MANUAL if MANUAL in record['Methods'] else CONSENSUS
-    paths = {name: output_dir / path for name, path in record['Figures'].items()}
-    return {
-        'record': record,
-        'name': f'{record["Scan"]["scan"]}_{record["Scan"]["contrast"]}',
-        'failures': failures(record, record['Methods']),
-        'figures': {
-            name: Markup(path.read_text()) for name, path in paths.items() if path.exists()
-        },
-        'volumes': sorted(volumes.items(), key=lambda item: structures.index(item[0][0])),
-        'reference': reference,
-        'scores': [
+    reference = MANUAL if MANUAL in record.methods else CONSENSUS
+    edited = [EDITED] if record.current_edit and record.current_edit.labels else []
+    return _ScanView(
+        record=record,
+        name=f'{record.scan.scan}_{record.scan.contrast}',
+        outlined=[*edited, *(name for name, entry in record.methods.items() if entry.files)],
+        volumes=sorted(volumes.items(), key=lambda item: structures.index(item[0][0])),
+        reference=reference,
+        scores=[
             row
-            for row in tables['metrics']
-            if (row['reference'], row['structure']) == (reference, HIPPOCAMPUS)
+            for row in record.tables.metrics
+            if (row.reference, row.structure) == (reference, HIPPOCAMPUS)
         ],
-        'raters': [row for row in tables['raters'] if row['structure'] == HIPPOCAMPUS],
-    }
+        raters=[row for row in record.tables.raters if row.structure == HIPPOCAMPUS],
+        sections=sections,
+    )

@@ -8,7 +8,7 @@ from importlib import import_module, metadata
 from types import ModuleType
 
 from hipseg_bids.errors import UsageError
-from hipseg_bids.labels import CONSENSUS, MANUAL
+from hipseg_bids.labels import CONSENSUS, EDITED, MANUAL
 from hipseg_bids.segmenters import builtin, external
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.launch.config import ToolConfig
@@ -51,7 +51,7 @@ def get_segmenter(name: str, configs: Configs | None = None) -> Segmenter:
 
 def check_name(name: str) -> str:
     """Refuse a method's name that could not stand in a file name or a table."""
-    if not (name.isascii() and name.isalnum()) or name in (CONSENSUS, MANUAL):
+    if not (name.isascii() and name.isalnum()) or name in (CONSENSUS, MANUAL, EDITED):
         raise UsageError(f'{name!r} cannot name a method; use other letters and digits')
     return name
 

@@ -5,13 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
 
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import STRUCTURES, Region
+from hipseg_bids.measures.lineage import MethodDescription
 from hipseg_bids.measures.results import Result, Segmentation
-
-DESCRIPTION_KEYS = ('Description', 'Citations', 'TrainedOn', 'DescendsFrom')
 
 
 class Segmenter(ABC):
@@ -45,10 +43,10 @@ class Segmenter(ABC):
     def segment(self, scan: Scan, threads: int = 1) -> Segmentation:
         """Label ``scan`` on its own grid, or raise :class:`~hipseg_bids.errors.DataError`."""
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> MethodDescription:
         """Give what a scan's record says of this method."""
-        lists = map(list, (self.citations, self.trained_on, self.descends_from))
-        return dict(zip(DESCRIPTION_KEYS, (self.description, *lists), strict=True))
+        lists = map(tuple, (self.citations, self.trained_on, self.descends_from))
+        return MethodDescription(self.description, *lists)
 
     def result(self, outcome: Segmentation | str) -> Result:
         """Wrap a segmentation, or the cause of there being none."""

@@ -12,12 +12,12 @@ from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.inputs.label_tables import LabelValues, side_named, structure_named
 from hipseg_bids.labels import HIPPOCAMPUS, STRUCTURES
 from hipseg_bids.measures.results import Segmentation
+from hipseg_bids.privacy import without_paths
 from hipseg_bids.segmenters.conversion import from_labels
 from hipseg_bids.segmenters.launch.config import ToolConfig
 from hipseg_bids.segmenters.launch.jobs import Command
 from hipseg_bids.segmenters.launch.launcher import Program
 from hipseg_bids.segmenters.tool import Job, Tool
-from hipseg_bids.versions import digest
 
 
 class CustomTool(Tool):
@@ -36,13 +36,8 @@ class CustomTool(Tool):
         self.anchor, self.program = config.output, Program(config.command[0])
         self.structures = tuple(s for s in STRUCTURES if s in {key[1] for key in self.values})
         self.trained_on, self.descends_from = config.trained_on, config.descends_from
-        self.description = f'{name} was run as "{" ".join(config.command)}".'
-
-    @property
-    def fingerprint(self) -> str:
-        """Include the scripts that the command names, which users edit between runs."""
-        named = (Path(word) for word in self.config.command[1:] if word.startswith('/'))
-        return f'{super().fingerprint} {digest(path for path in named if path.is_file())}'
+        words = ' '.join(map(without_paths, config.command))
+        self.description = f'{name} was run as "{words}".'
 
     def commands(self, job: Job) -> list[Command]:
         fields = {'input': job.staged, 'output_dir': job.outputs, 'threads': job.threads}

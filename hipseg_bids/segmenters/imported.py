@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
@@ -13,7 +11,7 @@ from pathlib import Path
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.inputs.label_tables import read_label_table
-from hipseg_bids.inputs.matching import Matcher, space_of
+from hipseg_bids.inputs.matching import match_files, space_of
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import HIPPOCAMPUS, STRUCTURES
 from hipseg_bids.measures.results import Segmentation
@@ -167,19 +165,15 @@ def _one_stream(paths: list[Path], name: str, root: Path) -> list[Path]:
 
 def _by_scan(paths: list[Path], root: Path, sources: Sequence[Source]) -> dict[Source, Path | str]:
     """Give each scan its file or, where that is ambiguous, the reason."""
-    matcher, candidates = Matcher(sources), defaultdict(list)
-    for path in paths:
-        # The base's name after .long. would read as a second participant.
-        scans = matcher.scans_for(re.sub(r'\.long\.[^/]*', '', str(path.relative_to(root))))
+
+    def fits(path: Path, scan: Source) -> bool:
         # HippUnfold's spaces are crops of the scan's own.
-        spaces = (None, 'cropT1w', 'cropT2w')
-        scans = [scan for scan in scans if space_of(path.name) in (*spaces, space_of(scan.name))]
-        for source in scans:
-            candidates[source].append((path, len(scans) == 1))
+        return space_of(path.name) in (None, 'cropT1w', 'cropT2w', space_of(scan.name))
+
     found: dict[Source, Path | str] = {}
-    for source, options in candidates.items():
-        own = [path for path, alone in options if alone]
-        listed = ', '.join(str(path.relative_to(root)) for path in own or [options[0][0]])
+    for source, matches in match_files(paths, root, sources, fits).by_scan.items():
+        own = [match.path for match in matches if len(match.scans) == 1]
+        listed = ', '.join(str(path.relative_to(root)) for path in own or [matches[0].path])
         if len(own) == 1:
             found[source] = own[0]
         else:

@@ -24,6 +24,7 @@ from hipseg_bids.segmenters.launch.jobs import (
     thread_variables,
 )
 from hipseg_bids.segmenters.launch.launcher import Launcher, Mount, Program
+from hipseg_bids.segmenters.launch.named_files import named_files
 from hipseg_bids.segmenters.layouts import list_images
 from hipseg_bids.segmenters.staging import stage
 from hipseg_bids.versions import digest
@@ -121,13 +122,18 @@ class Tool(Segmenter):
         """Give the configured version, the image, or a digest of the local install."""
         if self.config.version or self.launcher.image:
             return self.config.version or Path(str(self.launcher.image)).name
-        files = [Path(self.launcher.local[-1]), *self.decisive_files()]
+        files = [Path(self.launcher.local[-1]), *self.decisive_files(), *named_files(self.config)]
         return f'local+{digest(path for path in files if path.is_file())}'
+
+    @cached_property
+    def _files_digest(self) -> str:
+        return digest(named_files(self.config))
 
     @property
     def fingerprint(self) -> str:
         decisive = replace(self.config, time_limit_hours=None, mem_gb=None, threads=None)
-        return f'{self.revision} {self.version} {self.launcher.identity} {decisive}'
+        install = f'{self.version} {self.launcher.identity} {self._files_digest}'
+        return f'{self.revision} {install} {decisive}'
 
     def threads_taken(self, offered: int) -> int:
         return self.config.threads or self.fixed_threads or offered

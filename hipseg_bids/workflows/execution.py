@@ -5,7 +5,10 @@ from __future__ import annotations
 import getpass
 import logging
 import os
+import secrets
+import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,15 +17,17 @@ import yaml
 from nipype.pipeline import plugins
 
 from hipseg_bids.errors import UsageError
-from hipseg_bids.imaging.scans import Unreadable
+from hipseg_bids.files import write_text
 from hipseg_bids.inputs.sources import Source
-from hipseg_bids.measures.assessment import assess
 from hipseg_bids.outputs.locks import claimed
+from hipseg_bids.privacy import without_paths
+from hipseg_bids.segmenters.launch.jobs import private_folder
 from hipseg_bids.settings import Settings
-from hipseg_bids.workflows.base import cache_dir, init_hipseg_wf
+from hipseg_bids.workflows.base import cache_dir, crash_dir, init_hipseg_wf
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.plugin import PoolPlugin
-from hipseg_bids.workflows.publishing import Publication, publish, publish_subject
+from hipseg_bids.workflows.publishing import publish_failure, publish_subject
+from hipseg_bids.workflows.recording import ScanJob
 
 LOGGER = logging.getLogger(__name__)
 SUBJECTS_PER_PROCESSOR = 25  # in one graph, since nipype's costs grow faster than a graph does
@@ -40,13 +45,32 @@ def run_scans(sources: Sequence[Source], plan: Plan, on_done: Callable[[Source],
         batch = subjects[start : start + size]
         names = [scan.stem for scans in batch for scan in scans]
         with claimed(settings.output_dir / 'logs', names), claimed(cache_dir(settings), names):
-            unbroken &= _run(init_hipseg_wf(subjects=batch, plan=plan), plan, on_done)
+            unbroken &= _run_batch(batch, plan, on_done)
     return unbroken
+
+
+def _run_batch(
+    subjects: list[list[Source]], plan: Plan, on_done: Callable[[Source], None]
+) -> bool:
+    with private_folder() if plan.prerequisites else nullcontext(Path()) as scratch:
+        workflow = init_hipseg_wf(subjects=subjects, plan=plan, scratch=scratch)
+        if not (unbroken := _run(workflow, plan, on_done)):
+            _share_crash_files(plan.settings)
+    return unbroken
+
+
+def _share_crash_files(settings: Settings) -> None:
+    for path in crash_dir(settings).glob('crash-*.txt'):
+        with suppress(OSError):  # the disk may be full
+            text = without_paths(path.read_text(errors='replace'))
+            name = f'crash-{time.strftime("%Y%m%d-%H%M%S")}-{secrets.token_hex(3)}.txt'
+            write_text(settings.output_dir / 'logs' / name, text)
+            path.unlink()
 
 
 def _run(workflow: Any, plan: Plan, on_done: Callable[[Source], None]) -> bool:
     unfinished = {
-        node.inputs.publication.source: node.inputs.publication
+        node.inputs.job.source: node.inputs.job
         for node in workflow._get_all_nodes()
         if node.name == 'ds_results'
     }
@@ -57,26 +81,24 @@ def _run(workflow: Any, plan: Plan, on_done: Callable[[Source], None]) -> bool:
             cause = causes[node.fullname] = getattr(node, 'error', 'see the logs folder')
             LOGGER.error('%s broke: %s', node.fullname, cause)
         elif status == 'end' and node.name == 'ds_results':
-            on_done(unfinished.pop(node.inputs.publication.source).source)
+            on_done(unfinished.pop(node.inputs.job.source).source)
 
     try:
         workflow.run(_plugin(plan.settings, follow))
     except RuntimeError:
         if not causes:  # nipype's own plugins raise at the end for nodes already reported
             raise
-    for source, publication in unfinished.items():
+    for source, job in unfinished.items():
         own = (cause for name, cause in causes.items() if source.stem in name)
-        _record_breakage(publication, f'processing stopped: {next(own, "see the logs")}', plan)
+        _record_breakage(job, f'processing stopped: {next(own, "see the logs")}', plan)
         on_done(source)
     return not causes
 
 
-def _record_breakage(publication: Publication, cause: str, plan: Plan) -> None:
-    settings, results = plan.settings, [method.result(cause) for method in plan.methods.values()]
-    raters, threshold = settings.consensus_methods, settings.consensus_threshold
-    assessment = assess(None, results, list(plan.methods), raters, threshold)
-    publish(publication, Unreadable(cause), assessment)
-    publish_subject(settings.output_dir, publication.source.participant_id, page=settings.reports)
+def _record_breakage(job: ScanJob, cause: str, plan: Plan) -> None:
+    settings, cause = plan.settings, without_paths(cause)
+    publish_failure(job, [method.result(cause) for method in plan.methods.values()], cause)
+    publish_subject(settings.output_dir, job.source.participant_id, page=settings.reports)
 
 
 def _plugin(settings: Settings, callback: Callable[[Any, str], None]) -> Any:

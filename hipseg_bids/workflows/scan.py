@@ -4,96 +4,70 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 from nipype.pipeline import engine as pe
 from niworkflows.engine.workflows import LiterateWorkflow
 
-from hipseg_bids.files import sidecar_of
-from hipseg_bids.inputs.companions import t2ws_beside
+from hipseg_bids.extras import all_extras
+from hipseg_bids.extras.base import Request
+from hipseg_bids.inputs.provenance import InputFolders, stamp_digest
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import MANUAL
-from hipseg_bids.measures.lineage import unscored_methods
-from hipseg_bids.measures.rescans import Repeat
-from hipseg_bids.outputs.masks import earlier_results
-from hipseg_bids.outputs.records import Record, previous_record
-from hipseg_bids.segmenters.base import DESCRIPTION_KEYS, Segmenter
+from hipseg_bids.outputs.names import plain_name
+from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.imported import Imported
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.versions import stamp
-from hipseg_bids.workflows.boilerplate import Extras, describe
+from hipseg_bids.workflows.boilerplate import opening
 from hipseg_bids.workflows.interfaces.base import Node
-from hipseg_bids.workflows.interfaces.publishing import Assess, Publish
-from hipseg_bids.workflows.interfaces.segmenting import LoadLesion, LoadReference, Locate, Segment
-from hipseg_bids.workflows.interfaces.whole_head import RegisterRepeat, SegmentTissues
+from hipseg_bids.workflows.interfaces.extras import ComputeExtra
+from hipseg_bids.workflows.interfaces.segmenting import LoadReference, Locate, Segment
+from hipseg_bids.workflows.interfaces.sinks import Publish
 from hipseg_bids.workflows.plan import Plan
-from hipseg_bids.workflows.publishing import Publication
-from hipseg_bids.workflows.tools import plain_name
+from hipseg_bids.workflows.recording import ScanJob
 
-READING_MEM_GB, TISSUE_MEM_GB = 0.5, 1.0
+READING_MEM_GB = 0.5
 
 
 def init_scan_wf(*, source: Source, plan: Plan) -> LiterateWorkflow:
-    """Get every method's result on one scan, then fuse, judge and write them.
+    """Get every method's and extra's result on one scan, then fuse, judge and write them.
 
     Inputs
     ------
     segment_<tool>.run_file
         The run of each outside tool.
     """
-    workflow, settings = LiterateWorkflow(name=workflow_name(source.stem)), plan.settings
+    workflow = LiterateWorkflow(name=workflow_name(source.stem))
+    workflow.__desc__ = opening(source.contrast)
     methods = {
-        name: _segment_node(method, source, plan.threads)
-        for name, method in (plan.methods | plan.witness).items()
+        name: _segment_node(each, source, plan.threads) for name, each in plan.methods.items()
     }
     if reference := plan.references.get(source):
         step = LoadReference(reference=reference, stamp=stamp(*reference.files.values()))
         methods[MANUAL] = Node(step, name='load_reference', mem_gb=READING_MEM_GB)
-    redone = {*plan.methods, *({MANUAL} & set(methods))}
-    record = previous_record(settings.output_dir, source)
-    earlier = earlier_results(settings.output_dir, record, redone)
-    publication = _publication(workflow, source, earlier, _extras(record, plan), plan)
+    extras = {
+        name: _extra_node(name, source, requests[source])
+        for name, requests in plan.extras.items()
+        if source in requests
+    }
+    steps = {f'result_{name}': node for name, node in methods.items()}
+    steps |= {f'extra_{name}': node for name, node in extras.items()}
+    if plan.fallback:
+        steps['fallback_file'] = _segment_node(plan.fallback, source, plan.threads)
 
-    step = Locate(path=source.path, stamp=stamp(source.path))
+    job = _scan_job(source, plan, workflow.visit_desc())
+    step = Locate(path=source.path, stamp=job.stamp)
     locate = Node(step, name='locate', mem_gb=READING_MEM_GB, n_procs=plan.threads)
-    assess = Node(_assess_step(list(methods), earlier, publication, plan), name='assess')
-    ds_results = pe.Node(Publish(publication=publication), name='ds_results', mem_gb=0.3)
+    step = Publish(list(methods), list(extras), job=job)
+    ds_results = pe.Node(step, name='ds_results', mem_gb=0.3)
 
     workflow.connect([
-        *((locate, node,       [('out_file', 'scan_file')]) for node in methods.values()),
-        *((node,   assess,     [('out_file', f'result_{key}')]) for key, node in methods.items()),
-        (locate,   assess,     [('out_file', 'scan_file')]),
+        *((locate, node,       [('out_file', 'scan_file')]) for node in steps.values()),
+        *((node,   ds_results, [('out_file', field)]) for field, node in steps.items()),
         (locate,   ds_results, [('out_file', 'scan_file')]),
-        (assess,   ds_results, [('out_file', 'assessment_file')]),
     ])  # fmt: skip
-    for field, node in _optional_nodes(source, plan):
-        workflow.connect([
-            (locate, node,   [('out_file', 'scan_file')]),
-            (node,   assess, [('out_file', field)]),
-        ])  # fmt: skip
     return workflow
-
-
-def _optional_nodes(source: Source, plan: Plan) -> Iterator[tuple[str, Node]]:
-    if lesion := plan.lesions.get(source):
-        yield 'lesion_file', Node(LoadLesion(path=lesion, stamp=stamp(lesion)), name='load_lesion')
-    if plan.tissue:
-        logs = plan.settings.output_dir / source.participant_id / 'logs'
-        log_stem = logs / f'{plain_name(source)}_{plan.tissue.engine}'
-        request = replace(plan.tissue, t2ws=t2ws_beside(source), log_stem=log_stem)
-        atlases = [path for path in (request.arteries, request.nuclei) if path]
-        files = [*request.t2ws, *atlases, *map(sidecar_of, atlases)]
-        step = SegmentTissues(request=request, stamp=stamp(*files))
-        mem_gb = TISSUE_MEM_GB + (request.spm.mem_gb if request.spm else 0)
-        yield 'tissue_file', Node(step, name='segment_tissues', mem_gb=mem_gb)
-    if first := plan.firsts.get(source):
-        repeat = Repeat(
-            str(plan.settings.retest), first.name, None if first == source else first.path
-        )
-        step = RegisterRepeat(repeat=repeat, stamp=stamp(first.path))
-        yield 'registration_file', Node(step, name='register_repeat', mem_gb=READING_MEM_GB)
 
 
 def workflow_name(label: str) -> str:
@@ -112,51 +86,33 @@ def _segment_node(method: Segmenter, source: Source, threads: int) -> Node:
     return Node(step, name=f'segment_{method.name}', mem_gb=method.mem_gb, n_procs=threads)
 
 
-def _assess_step(
-    nodes: list[str], earlier: Record, publication: Publication, plan: Plan
-) -> Assess:
-    return Assess(
-        nodes,
-        segmenters=list(plan.methods),
-        raters=list(plan.settings.consensus_methods),
-        threshold=plan.settings.consensus_threshold,
-        unscored=publication.settings['unscored'],
-        output_dir=plan.settings.output_dir,
-        earlier=earlier,
-    )
+def _extra_node(name: str, source: Source, request: Request) -> Node:
+    state = stamp(*request.inputs, *request.also_reads)
+    step = ComputeExtra(extra=name, source=source, request=request, stamp=state)
+    return Node(step, name=f'extra_{name}', mem_gb=request.mem_gb)
 
 
-def _extras(record: Record | None, plan: Plan) -> Extras:
-    """Say what the methods text must cover, which includes what earlier runs left."""
-    tissue, retest = (record['Tissue'], record['Settings']['retest']) if record else (None, None)
-    engine = plan.tissue.engine if plan.tissue else tissue['Engine'] if tissue else None
-    return Extras(engine, plan.settings.retest or retest)
-
-
-def _publication(
-    workflow: LiterateWorkflow, source: Source, earlier: Record, extras: Extras, plan: Plan
-) -> Publication:
-    settings = plan.settings
-    descriptions: dict[str, Any] = {name: each.describe() for name, each in plan.methods.items()}
-    for name, entry in earlier['Methods'].items():
-        if name != MANUAL:
-            descriptions[name] = {key: entry[key] for key in DESCRIPTION_KEYS}
-    unscored = unscored_methods(descriptions, settings.exclude_from_scoring)
+def _scan_job(source: Source, plan: Plan, first_text: str) -> ScanJob:
+    # None stands for a result that was asked for, but for which this scan has no input.
+    paths: dict[str, tuple[Path, ...] | None] = {}
     reference = plan.references.get(source)
-    origin = reference.origin if reference else earlier['Methods'].get(MANUAL, {}).get('Origin')
-    citations = describe(workflow, descriptions, unscored, bool(origin), extras, settings)
-    descriptions |= {MANUAL: {'Origin': origin}} if origin else {}
-    return Publication(
-        output_dir=settings.output_dir,
+    if plan.settings.reference:
+        paths[MANUAL] = tuple(reference.files.values()) if reference else None
+    for name, method in plan.methods.items():
+        if isinstance(method, Imported):
+            anchor = method.for_source(source).anchor
+            paths[name] = (anchor,) if isinstance(anchor, Path) else None
+    for name, requests in plan.extras.items():
+        paths[all_extras()[name].title] = requests[source].inputs if source in requests else None
+    folders = InputFolders(plan.settings)
+    return ScanJob(
+        settings=plan.settings,
         source=source,
-        settings={
-            'consensus_threshold': settings.consensus_threshold,
-            'template': settings.template,
-            'unscored': unscored,
-            'retest': extras.retest,
-        },
-        descriptions=descriptions,
-        methods_text=workflow.visit_desc(),
-        citations=citations,
-        figures=settings.reports,
+        stamp=stamp_digest(source.path),
+        scoring=plan.scoring,
+        opening=first_text,
+        descriptions={name: method.describe() for name, method in plan.methods.items()},
+        origin=reference.origin if reference else None,
+        inputs={title: folders.describe(files) for title, files in paths.items() if files},
+        withdrawn=frozenset(title for title, files in paths.items() if files is None),
     )

@@ -12,6 +12,7 @@ from niworkflows.engine.workflows import LiterateWorkflow
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.reading import checksum
 from hipseg_bids.inputs.sources import Source
+from hipseg_bids.outputs.names import log_name, plain_name
 from hipseg_bids.segmenters.imported import Imported
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.workflows.interfaces.base import Node
@@ -21,23 +22,29 @@ from hipseg_bids.workflows.plan import Plan
 Runs = dict[tuple[str, Source], Node]
 
 
-def plain_name(source: Source) -> str:
-    return re.sub(r'[^A-Za-z0-9_-]', '-', source.name)
+def add_tool_runs(
+    workflow: LiterateWorkflow, sources: Sequence[Source], plan: Plan, scratch: Path
+) -> Runs:
+    """Add a node for each tool and scan, or one for all scans if the tool spans sessions.
 
-
-def add_tool_runs(workflow: LiterateWorkflow, sources: Sequence[Source], plan: Plan) -> Runs:
-    """Add a node for each tool and scan, or one for all scans if the tool spans sessions."""
+    Output that the cache may not keep waits in ``scratch`` for the tools that start from it.
+    """
     runs: Runs = {}
     for tool in (plan.prerequisites | plan.methods).values():
         if isinstance(tool, Tool):
             for scans in [sources] if tool.spans_sessions else [[each] for each in sources]:
-                node = _add_run(workflow, tool, scans, runs, plan)
+                node = _add_run(workflow, tool, scans, runs, plan, scratch)
                 runs |= {(tool.name, source): node for source in scans}
     return runs
 
 
 def _add_run(
-    workflow: LiterateWorkflow, tool: Tool, scans: Sequence[Source], runs: Runs, plan: Plan
+    workflow: LiterateWorkflow,
+    tool: Tool,
+    scans: Sequence[Source],
+    runs: Runs,
+    plan: Plan,
+    scratch: Path,
 ) -> Node:
     required = plan.prerequisites.get(tool.requires or '')
     awaited = {
@@ -52,6 +59,8 @@ def _add_run(
     }
     first = scans[0]
     label = f'{plain_name(first)}_{first.contrast}'
+    name = re.sub(r'[^\w-]', '-', f'run_{tool.name}_{label}')
+    settings = plan.settings
     step = RunTool(
         {plain_name(source): field for source, field in awaited.items()},
         tool=tool,
@@ -59,10 +68,15 @@ def _add_run(
         scans={plain_name(source): source.path for source in scans},
         checksums=[_checksum(source.path) for source in scans],
         given={name: _subject_folder(each.anchor) for name, each in given.items()},
-        log=plan.settings.output_dir / first.participant_id / 'logs' / f'{label}_{tool.name}.log',
+        required=required if awaited else None,
+        logs={
+            each: settings.output_dir / f'{log_name(first, first.contrast)}_{each}.log'
+            for each in (tool.name, tool.requires)
+        },
+        keeps_output=not settings.work_dir.is_relative_to(settings.output_dir),
+        scratch=scratch / name if tool.name in plan.prerequisites else None,
     )
     threads = min(tool.threads_taken(plan.threads), plan.settings.nprocs)
-    name = re.sub(r'[^\w-]', '-', f'run_{tool.name}_{label}')
     node = Node(step, name=name, mem_gb=tool.mem_gb, n_procs=threads)
     workflow.add_nodes([node])
     for source, field in awaited.items():

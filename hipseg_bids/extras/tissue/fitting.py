@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,17 +12,18 @@ from hipseg_bids.errors import DataError
 from hipseg_bids.extras.tissue import summaries
 from hipseg_bids.extras.tissue.atlases import read_arteries, read_nuclei
 from hipseg_bids.extras.tissue.channels import aligned_t2w, as_channels, coverage, read_working
-from hipseg_bids.extras.tissue.request import TABLES, TissueRequest, TissueResult
+from hipseg_bids.extras.tissue.request import TissueRequest
+from hipseg_bids.extras.tissue.rows import ModelRow, TissueRow, TissueTables
 from hipseg_bids.extras.tissue.unified import UnifiedModel
 from hipseg_bids.imaging.grids import Volume, rigid_part
 from hipseg_bids.imaging.locating import Location
 from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
 from hipseg_bids.imaging.patches import bounding_window
 from hipseg_bids.imaging.priors import PRIOR_GRID, load_priors, template_shifts
-from hipseg_bids.imaging.scans import Scan, Unreadable
+from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import OK, TISSUES
-from hipseg_bids.measures.rows import Row
 
+Maps = dict[str, list[Volume]]
 INPUTS = {1: 'T1w', 2: 'T1wT2w'}
 MIN_COVERAGE, MAX_SLICE_MM = 0.97, 1.6
 # Of the locating network's cranium; beyond these a fit has gone astray.
@@ -36,45 +38,29 @@ class _Region:
     positions: np.ndarray | None
 
 
-def segment_tissues(scan: Scan | Unreadable, request: TissueRequest) -> TissueResult:
-    """Give a result whatever happens."""
-    result = TissueResult(request.engine, request.version, all_models=request.all_models)
-    result.tables = {name: [] for name in TABLES}
-    try:
-        if isinstance(scan, Unreadable) or scan.location is None:
-            raise DataError(scan.problem)
-        _run_models(scan, scan.location, request, result)
-    except DataError as error:
-        result.maps, result.failed = {}, True
-        row = {'engine': request.engine, 'default': 1, 'status': str(error)}
-        result.tables = {name: [] for name in TABLES} | {'tissue': [row]}
-    return result
+def segment_tissues(scan: Scan, request: TissueRequest) -> tuple[TissueTables, Maps]:
+    """Fit the models to a scan whose head was found.
 
-
-def _run_models(
-    scan: Scan, location: Location, request: TissueRequest, result: TissueResult
-) -> None:
+    Returns
+    -------
+    TissueTables, dict
+        The rows, and each model's maps of GM, WM and CSF from 0 to 255, by a name such as
+        ``T1wG2``. The default model comes first.
+    """
+    location, tables = scan.location, TissueTables(request.engine, request.version)
+    assert location
     if coverage(scan.grid, location) < MIN_COVERAGE:
         raise DataError('the scan covers only part of the brain')
     if location.noisy_air:
         raise DataError('the air is as bright as tissue, as in an MP2RAGE; denoise the image')
-    whole = read_working(scan.path)
-    images, notes = [whole], list(_notes(scan, location))
-    for path in request.t2ws:
-        try:
-            images.append(aligned_t2w(path, whole, location))
-        except DataError as error:
-            notes.append(f'{path.name} was not used: {error}.')
-        else:
-            result.t2w = path.name
-            break
-    notes += ['There is no T2w, so the T1w was used alone.'] * (not request.t2ws)
+    images, t2w, notes = _channels(scan.path, location, request.inputs)
+    whole, note = images[0], ' '.join([*_notes(scan, location), *notes])
     window = whole.grid.window_around(PRIOR_GRID.moved(location.std2anat_xfm).corners())
     cropped = [image.cropped(window) for image in images]
     models = [(count, each) for count in range(len(images), 0, -1) for each in (2, 1)]
-    region = None
+    region, found = None, {}
     for count, gaussians in models if request.all_models else models[:1]:
-        keys: Row = {'inputs': INPUTS[count], 'gaussians': gaussians}
+        model = ModelRow(inputs=INPUTS[count], gaussians=gaussians)
         name, default = f'{INPUTS[count]}G{gaussians}', region is None
         if default or not request.spm:
             maps, own = _builtin(cropped[:count], location, gaussians, request)
@@ -85,14 +71,38 @@ def _run_models(
             maps = np.array([each[window] for each in maps])
         assert region
         maps = summaries.as_bytes(maps)
-        row = _volumes(maps, whole.grid.voxel_mm3, location) | {'note': ' '.join(notes)}
-        result.tables['tissue'].append(
-            keys | row | {'engine': request.engine, 'default': int(default), 't2w': result.t2w}
+        grey, white, fluid = _volumes_ml(maps, whole.grid.voxel_mm3, location)
+        row = TissueRow(
+            inputs=model.inputs,
+            gaussians=gaussians,
+            default=int(default),
+            gm_ml=grey,
+            wm_ml=white,
+            csf_ml=fluid,
+            tiv_ml=grey + white + fluid if location.icv_mm3 else None,
+            engine=request.engine,
+            t2w=t2w,
+            status=OK,
+            note=note,
         )
-        for table, rows in _summaries(maps[:, region.mask], region, request).items():
-            result.tables[table] += [keys | each for each in rows]
+        tables.models.append(row)
+        _summarise(tables, model, maps[:, region.mask], region, request)
         tight = bounding_window(maps.max(axis=0))
-        result.maps[name] = [Volume(each, cropped[0].affine).cropped(tight) for each in maps]
+        found[name] = [Volume(each, cropped[0].affine).cropped(tight) for each in maps]
+    return tables, found
+
+
+def _channels(
+    t1w: Path, location: Location, t2ws: Sequence[Path]
+) -> tuple[list[Volume], str | None, list[str]]:
+    """Give the T1w with the first T2w that is usable, its name, and why others were not."""
+    whole, notes = read_working(t1w), list[str]()
+    for path in t2ws:
+        try:
+            return [whole, aligned_t2w(path, whole, location)], path.name, notes
+        except DataError as error:
+            notes.append(f'{path.name} was not used: {error}.')
+    return [whole], None, notes or ['There is no T2w, so the T1w was used alone.']
 
 
 def _notes(scan: Scan, location: Location) -> Iterator[str]:
@@ -123,7 +133,7 @@ def _upright(images: list[Volume], location: Location) -> list[Volume]:
     return [Volume(image.data, np.linalg.solve(pose, image.affine)) for image in images]
 
 
-def _volumes(maps: np.ndarray, voxel_mm3: float, location: Location) -> Row:
+def _volumes_ml(maps: np.ndarray, voxel_mm3: float, location: Location) -> list[float]:
     mm3 = maps.sum(axis=(1, 2, 3), dtype=np.int64) * voxel_mm3 / summaries.LEVELS
     grey, white, fluid = mm3 / location.cranium_mm3
     checks = [(grey + white, BRAIN_SHARES), (white, WHITE_SHARES)]
@@ -131,16 +141,20 @@ def _volumes(maps: np.ndarray, voxel_mm3: float, location: Location) -> Row:
     if not all(low < share < high for share, (low, high) in checks):
         found = ', '.join(f'{a} {b / 1000:.0f}' for a, b in zip(TISSUES, mm3, strict=True))
         raise DataError(f'the tissue volumes do not fit the head ({found} ml)')
-    row: Row = {f'{a.lower()}_ml': float(b) / 1000 for a, b in zip(TISSUES, mm3, strict=True)}
-    return row | {'tiv_ml': float(mm3.sum()) / 1000 if location.icv_mm3 else None, 'status': OK}
+    return (mm3 / 1000).tolist()
 
 
-def _summaries(maps: np.ndarray, region: _Region, request: TissueRequest) -> dict[str, Iterator]:
-    tables = {'tissue_deciles': summaries.decile_rows(maps)}
+def _summarise(
+    tables: TissueTables,
+    model: ModelRow,
+    maps: np.ndarray,
+    region: _Region,
+    request: TissueRequest,
+) -> None:
+    tables.deciles += summaries.decile_rows(model, maps)
     if request.arteries and region.positions is not None:
         arteries = read_arteries(request.arteries)
-        tables['tissue_arteries'] = summaries.artery_rows(maps, region.positions, arteries)
+        tables.arteries += summaries.artery_rows(model, maps, region.positions, arteries)
     if request.nuclei and region.positions is not None:
         nuclei = read_nuclei(request.nuclei)
-        tables['tissue_nuclei'] = summaries.nucleus_rows(maps, region.positions, nuclei)
-    return tables
+        tables.nuclei += summaries.nucleus_rows(model, maps, region.positions, nuclei)

@@ -1,12 +1,12 @@
-"""What is asked of the tissue models for one scan, and what they give."""
+"""What is asked of the tissue models for one scan."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.extras.base import Request
 from hipseg_bids.imaging.priors import PRIORS_FILE
 from hipseg_bids.versions import model_version
 
@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from hipseg_bids.extras.tissue.spm12 import Spm12
 
 BUILTIN = 'builtin'
-TABLES = ('tissue', 'tissue_deciles', 'tissue_arteries', 'tissue_nuclei')
 
 
-@dataclass(frozen=True)
-class TissueRequest:
-    t2ws: tuple[Path, ...] = ()  # in the order to try them
+@dataclass(frozen=True, kw_only=True)
+class TissueRequest(Request):
+    """Its inputs are the T2w scans, in the order to try them."""
+
     all_models: bool = False
     arteries: Path | None = None
     nuclei: Path | None = None
@@ -33,16 +33,3 @@ class TissueRequest:
     @property
     def version(self) -> str:
         return self.spm.version if self.spm else model_version('locator.onnx', PRIORS_FILE)
-
-
-@dataclass
-class TissueResult:
-    """``maps`` holds each model's GM, WM and CSF as bytes; the default model comes first."""
-
-    engine: str
-    version: str
-    maps: dict[str, list[Volume]] = field(default_factory=dict)
-    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    t2w: str | None = None
-    all_models: bool = False
-    failed: bool = False

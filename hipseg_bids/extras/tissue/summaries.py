@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import betainc
 
 from hipseg_bids.extras.tissue.atlases import Nuclei
+from hipseg_bids.extras.tissue.rows import ArteryRow, DecileRow, ModelRow, NucleusRow
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.labels import TISSUES
-from hipseg_bids.measures.rows import Row
 
 LEVELS = 255
 DECILES = np.arange(1, 10)
@@ -33,22 +33,41 @@ def harrell_davis(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     return np.diff(betainc(shape, len(values) + 1 - shape, edges)) @ np.arange(len(edges) - 1)
 
 
-def decile_rows(maps: np.ndarray) -> Iterator[Row]:
+def decile_rows(model: ModelRow, maps: np.ndarray) -> Iterator[DecileRow]:
+    """Estimate the deciles of each tissue's probabilities."""
     for tissue, values in zip(TISSUES, maps, strict=True):
         found = harrell_davis(values, DECILES / 10) / LEVELS
         for decile, value in zip(DECILES.tolist(), found.tolist(), strict=True):
-            yield {'tissue': tissue, 'decile': decile, 'probability': value}
+            yield DecileRow(
+                inputs=model.inputs,
+                gaussians=model.gaussians,
+                tissue=tissue,
+                decile=decile,
+                probability=value,
+            )
 
 
-def artery_rows(maps: np.ndarray, positions: np.ndarray, arteries: Volume) -> Iterator[Row]:
+def artery_rows(
+    model: ModelRow, maps: np.ndarray, positions: np.ndarray, arteries: Volume
+) -> Iterator[ArteryRow]:
+    """Count each tissue in the arteries; ``positions`` (3, n) are in template millimetres."""
     inside = arteries.nearest(positions, fill=False)
     for tissue, values in zip(TISSUES, maps[:, inside] / LEVELS, strict=True):
         low, high = int((values < 0.1).sum()), int((values > 0.9).sum())
         ratio = low / high if high else None
-        yield {'tissue': tissue, 'low_voxels': low, 'high_voxels': high, 'ratio': ratio}
+        yield ArteryRow(
+            inputs=model.inputs,
+            gaussians=model.gaussians,
+            tissue=tissue,
+            low_voxels=low,
+            high_voxels=high,
+            ratio=ratio,
+        )
 
 
-def nucleus_rows(maps: np.ndarray, positions: np.ndarray, nuclei: Nuclei) -> Iterator[Row]:
+def nucleus_rows(
+    model: ModelRow, maps: np.ndarray, positions: np.ndarray, nuclei: Nuclei
+) -> Iterator[NucleusRow]:
     """Sum each tissue over the voxels in each tenth of a nucleus's probability, from 0.1."""
     sums = np.zeros((4, len(nuclei.names) * 10))
     for layer in nuclei.layers:
@@ -58,9 +77,11 @@ def nucleus_rows(maps: np.ndarray, positions: np.ndarray, nuclei: Nuclei) -> Ite
         sums += [np.bincount(bins, each, sums.shape[1]) for each in (None, *maps[:, kept])]
     for index in np.flatnonzero(sums[0]).tolist():
         voxels, grey, *others = sums[:, index].tolist()
-        yield {
-            'nucleus': nuclei.names[index // 10],
-            'step': index % 10 / 10,
-            'voxels': int(voxels),
-            'ratio': grey / sum(others) if sum(others) else None,
-        }
+        yield NucleusRow(
+            inputs=model.inputs,
+            gaussians=model.gaussians,
+            nucleus=nuclei.names[index // 10],
+            step=index % 10 / 10,
+            voxels=int(voxels),
+            ratio=grey / sum(others) if sum(others) else None,
+        )

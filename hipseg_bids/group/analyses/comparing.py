@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from hipseg_bids.errors import UndefinedError
+from hipseg_bids.group.charts import method_charts
 from hipseg_bids.group.cohort import NEEDS, Cohort
-from hipseg_bids.group.gathering import PAIR_SCORES
+from hipseg_bids.group.frames import PAIR_SCORES
 from hipseg_bids.group.stats.agreement import concordance, concordance_class
 from hipseg_bids.group.stats.comparisons import MIN_PEOPLE, mean_test, worse_ranks
 from hipseg_bids.group.stats.scaling import classical_scaling
 from hipseg_bids.labels import CONSENSUS, HEMIS
-from hipseg_bids.reports import method_charts
 from hipseg_bids.reports.blocks import Block, Chart, Table
 
 RANKED = [*PAIR_SCORES, 'jaccard', 'assd_mm']

@@ -8,13 +8,13 @@ from functools import partial
 import pandas as pd
 
 from hipseg_bids.errors import UndefinedError
+from hipseg_bids.group.charts import method_charts
 from hipseg_bids.group.cohort import NEEDS, Cohort
 from hipseg_bids.group.stats.agreement import icc_consistency
 from hipseg_bids.group.stats.comparisons import correlation, mean_test
+from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.labels import HEMIS, MANUAL, SIDE_NAMES
-from hipseg_bids.outputs.records import Record
-from hipseg_bids.reports import method_charts
-from hipseg_bids.reports.blocks import Block, Chart, Overlay, Table
+from hipseg_bids.reports.blocks import Block, Chart, Overlay, Row, Table
 
 MEASURES = {
     'dice': 'Dice',
@@ -27,11 +27,11 @@ BY_HAND = {'manual', 'manual segmentation', 'manual tracing'}
 CORRECTED = ('correct', 'edit', 'semi', 'initiali')
 
 
-def item_9(origin: Record | None) -> str:
+def item_9(origin: Origin | None) -> str:
     """Say whether the reference is one that the checklist accepts."""
     if origin is None:
         verdict = 'is not met: there are no manual labels, and a consensus is not ' + EXPERT
-    elif not (makers := {name.lower() for name in origin['GeneratedBy']}):
+    elif not (makers := {name.lower() for name in origin.generated_by}):
         verdict = (
             'cannot be confirmed: the reference does not say how it was made. Give its '
             'dataset_description.json "Authors", and "GeneratedBy": [{"Name": "Manual"}] if it '
@@ -39,7 +39,7 @@ def item_9(origin: Record | None) -> str:
         )
     elif not any('manual' in name for name in makers):
         verdict = 'is not met: the reference was made by software, so it is not ' + EXPERT
-    elif makers - BY_HAND or any(word in origin['Description'].lower() for word in CORRECTED):
+    elif makers - BY_HAND or any(word in origin.description.lower() for word in CORRECTED):
         verdict = (
             'is not met: the reference is an automatic mask corrected by hand, which the item '
             'counts as semi-automated and not as ' + EXPERT
@@ -50,8 +50,7 @@ def item_9(origin: Record | None) -> str:
 
 
 def formal_evaluation(cohort: Cohort) -> Iterator[Block]:
-    methods = cohort.gathered.methods
-    origin = methods[MANUAL]['Origin'] if MANUAL in cohort.references else None
+    origin = cohort.gathered.origin if MANUAL in cohort.references else None
     yield item_9(origin)
     if origin is None:
         raise UndefinedError(NEEDS[MANUAL])
@@ -61,11 +60,11 @@ def formal_evaluation(cohort: Cohort) -> Iterator[Block]:
     tools = ', '.join(
         f'{name} ({" or ".join(cohort.gathered.seen[f"versions of {name}"])})' for name in names
     )
-    makers = ', '.join(origin['Authors']) or 'authors whom its metadata do not name'
-    how = ', '.join(origin['GeneratedBy']) or 'not stated'
+    makers = ', '.join(origin.authors) or 'authors whom its metadata do not name'
+    how = ', '.join(origin.generated_by) or 'not stated'
     yield (
         f'The hippocampus was segmented without human intervention by {tools}. The masks were '
-        f'compared with the reference "{origin["Name"]}", made by {makers} (method: {how}), on '
+        f'compared with the reference "{origin.name}", made by {makers} (method: {how}), on '
         f'{scores["scan"].nunique()} scans of {scores["participant_id"].nunique()} people. Sides '
         'and repeated scans were averaged within each person, and a side without a mask was not '
         'scored.'
@@ -98,14 +97,14 @@ def _intervals(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _volume_agreement(cohort: Cohort, methods: list[str]) -> pd.DataFrame:
-    rows: list[Record] = []
+    rows: list[Row] = []
     for hemi in HEMIS:
         side = cohort.hippocampi[cohort.hippocampi['hemi'] == hemi]
         volumes = side.pivot(index='scan', columns='method', values='volume_mm3')
         for method in methods:
             both = volumes.reindex(columns=[method, MANUAL]).dropna()
             pearson = correlation(both[method], both[MANUAL])
-            linear: Record = {key: pearson[key] for key in ('r', 'p') if key in pearson}
+            linear: Row = {key: pearson[key] for key in ('r', 'p') if key in pearson}
             rows.append(
                 dict(method=method, hemi=hemi, **icc_consistency(both.to_numpy()), **linear)
             )

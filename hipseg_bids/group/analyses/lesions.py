@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from hipseg_bids.errors import UndefinedError
+from hipseg_bids.group.charts import method_charts
 from hipseg_bids.group.cohort import Cohort
-from hipseg_bids.group.gathering import PAIR_SCORES
+from hipseg_bids.group.frames import PAIR_SCORES
 from hipseg_bids.group.stats.comparisons import MIN_PEOPLE, correlation, mean_test
 from hipseg_bids.labels import HEMIS, OK
-from hipseg_bids.reports import method_charts
 from hipseg_bids.reports.blocks import Block, Chart, Table
 
 RELATIONS = ('ipsilesional', 'contralesional')

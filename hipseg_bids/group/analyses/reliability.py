@@ -10,12 +10,12 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.errors import UndefinedError
+from hipseg_bids.group.charts import retest_charts
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.stats import reliability as stats
 from hipseg_bids.group.stats.comparisons import correlation
 from hipseg_bids.labels import HIPPOCAMPUS, OK
 from hipseg_bids.measures.quality import FAIL
-from hipseg_bids.reports import retest_charts
 from hipseg_bids.reports.blocks import Block, Chart, Row, Table
 
 REGION = ['method', 'hemi', 'structure']

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from hipseg_bids.group.charts import tissue_charts
 from hipseg_bids.group.stats import clustering
 from hipseg_bids.group.stats import tissue_models as models
-from hipseg_bids.reports import tissue_charts
 from hipseg_bids.reports.blocks import Block, Chart, Row, Table
 
 MIN_PEOPLE = 20

@@ -9,10 +9,10 @@ import pandas as pd
 
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.analyses.tissue_clusters import clusters
+from hipseg_bids.group.charts import tissue_charts
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.stats import tissue_models as models
 from hipseg_bids.labels import OK
-from hipseg_bids.reports import tissue_charts
 from hipseg_bids.reports.blocks import Block, Chart, Table
 
 SETS = ('discovery', 'validation')

@@ -7,34 +7,55 @@ import secrets
 import shlex
 import signal
 import subprocess
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
+
+from hipseg_bids.privacy import without_paths
 
 MARK = 'HIPSEG_JOB'
-PROBE_SECONDS = 30
+PROBE_SECONDS, LAST_LINES_SECONDS = 30, 5
+MAX_LINE = 10_000
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run_logged(
     command: Sequence[str], folder: Path, env: Mapping[str, str], log: Path, seconds: float
 ) -> int | None:
-    """Run ``command`` in ``folder``, and give its exit status, or None if time ran out."""
+    """Run ``command`` in ``folder``, and give its exit status, or None if time ran out.
+
+    What it prints is added to ``log`` as it comes, without local paths, since logs get shared.
+    """
     mark = secrets.token_hex(8)
     with log.open('a') as stream:
-        print('$', shlex.join(command), file=stream, flush=True)
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**env, MARK: mark},
-            stdin=subprocess.DEVNULL,
-            stdout=stream,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-    with finishing_with(lambda: _end_all(process, mark)), suppress(subprocess.TimeoutExpired):
-        return process.wait(seconds)
-    return None
+        print('$', shlex.join(map(without_paths, command)), file=stream, flush=True)
+    process = subprocess.Popen(
+        command,
+        cwd=folder,
+        env={**env, MARK: mark},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        errors='replace',
+    )
+    copier = threading.Thread(target=_copy_lines, args=(process.stdout, log), daemon=True)
+    copier.start()
+    try:
+        with finishing_with(lambda: _end_all(process, mark)):
+            return process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        copier.join(LAST_LINES_SECONDS)
+
+
+def _copy_lines(output: TextIO, log: Path) -> None:
+    with output, log.open('a', buffering=1) as stream:
+        while line := output.readline(MAX_LINE):
+            stream.write(without_paths(line))
 
 
 @contextmanager

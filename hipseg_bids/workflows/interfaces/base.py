@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import pickle
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from nipype.interfaces.base import (
     BaseInterfaceInputSpec,
@@ -15,9 +17,14 @@ from nipype.interfaces.base import (
 )
 from nipype.pipeline import engine as pe
 
+from hipseg_bids.errors import HipsegError
+from hipseg_bids.imaging.scans import Scan, Unreadable
+from hipseg_bids.privacy import without_paths
 from hipseg_bids.versions import package_digest
 
+LOGGER = logging.getLogger(__name__)
 FAILURE_MARK = 'failed'
+Value = TypeVar('Value')
 
 
 class StepInputSpec(BaseInterfaceInputSpec):
@@ -30,6 +37,8 @@ class _StepOutputSpec(TraitedSpec):
 
 
 class Step(SimpleInterface):
+    """A cached step, whose :meth:`compute` gives one value."""
+
     output_spec = _StepOutputSpec
 
     def __init__(self, **inputs: Any) -> None:
@@ -48,6 +57,7 @@ class Step(SimpleInterface):
         if self.failed(value):
             path.with_name(FAILURE_MARK).touch()
         self._results['out_file'] = str(path)
+        runtime.environ = {}  # nipype would keep the user's environment in the cache
         return runtime
 
 
@@ -59,5 +69,21 @@ class Node(pe.Node):
         return cached, current and not (Path(self.output_dir()) / FAILURE_MARK).exists()
 
 
+def outcome_of(work: Callable[[Scan], Value], scan: Scan | Unreadable) -> Value | str:
+    """Do ``work`` on a scan whose head was found, and give its value or why there is none."""
+    if isinstance(scan, Unreadable) or scan.problem:
+        return str(scan.problem)
+    try:
+        return work(scan)
+    except HipsegError as error:
+        return without_paths(str(error))
+    except MemoryError:
+        return 'there was not enough memory'
+    except Exception as error:
+        LOGGER.exception('A step broke on %s', scan.path.name)
+        return without_paths(f'internal error: {error!r}')
+
+
 def load(path: str) -> Any:
+    """Read the value that a step computed."""
     return pickle.loads(Path(path).read_bytes())

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
 from nipype.interfaces.base import File, traits
 
-from hipseg_bids.errors import DataError, HipsegError
-from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan, Unreadable, load_scan
 from hipseg_bids.inputs.reference_files import Reference
 from hipseg_bids.inputs.reference_masks import load_reference
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, MANUAL, OK, UNTRACED
-from hipseg_bids.measures.lesions import load_lesion
 from hipseg_bids.measures.results import Result, Segmentation
 from hipseg_bids.segmenters.base import Segmenter
-from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load
-
-LOGGER = logging.getLogger(__name__)
+from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load, outcome_of
 
 
 class _LocateInputSpec(StepInputSpec):
@@ -53,14 +47,7 @@ class _MethodStep(Step):
         raise NotImplementedError
 
     def compute(self) -> Result:
-        scan = load(self.inputs.scan_file)
-        try:
-            return self.wrap(scan.problem or self.label(scan))
-        except HipsegError as error:
-            return self.wrap(str(error))
-        except Exception as error:
-            LOGGER.exception('A method broke on %s', scan.path.name)
-            return self.wrap(f'internal error: {error!r}')
+        return self.wrap(outcome_of(self.label, load(self.inputs.scan_file)))
 
     def failed(self, value: Result) -> bool:
         return value.segmentation is None
@@ -82,9 +69,7 @@ class Segment(_MethodStep):
         inputs = self.inputs
         if not inputs.run_file:
             return inputs.segmenter.segment(scan, inputs.num_threads)
-        if isinstance(run := load(inputs.run_file), str):
-            raise DataError(run)
-        return inputs.segmenter.read_run(run, inputs.subject, scan)
+        return load(inputs.run_file).segmentation(inputs.segmenter, inputs.subject, scan)
 
     def wrap(self, outcome: Segmentation | str) -> Result:
         return self.inputs.segmenter.result(outcome)
@@ -110,24 +95,3 @@ class LoadReference(_MethodStep):
         result = Result.of(MANUAL, 'n/a', outcome, (HIPPOCAMPUS, AMYGDALA)[: 1 + traced])
         status = {hemi: OK if text == OK else UNTRACED for hemi, text in result.status.items()}
         return replace(result, status=status)
-
-
-class _LoadLesionInputSpec(_MethodInputSpec):
-    path = traits.Instance(Path, mandatory=True)
-    stamp = traits.Str(desc='the state of that file')
-
-
-class LoadLesion(Step):
-    """Bring a lesion mask to the scan's grid, or give the reason for refusing it."""
-
-    input_spec = _LoadLesionInputSpec
-
-    def compute(self) -> Patch | str:
-        scan = load(self.inputs.scan_file)
-        try:
-            return scan.problem or load_lesion(self.inputs.path, scan)
-        except HipsegError as error:
-            return str(error)
-
-    def failed(self, value: Patch | str) -> bool:
-        return isinstance(value, str)

@@ -1,0 +1,1 @@
+"""The figures of those analyses whose results have types of their own."""

@@ -1,0 +1,160 @@
+"""The group level: from an output folder's records to its tables and page, all at once."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import msgspec
+import pandas as pd
+
+from hipseg_bids.errors import MissingInputError
+from hipseg_bids.files import json_bytes
+from hipseg_bids.group.analyses.error_maps import summarise_error_maps, write_mean_error_maps
+from hipseg_bids.group.cohort import Cohort
+from hipseg_bids.group.gathering import Gathered, gather
+from hipseg_bids.group.sections import run_analyses
+from hipseg_bids.group.standing import Standing
+from hipseg_bids.group.tables import write_table
+from hipseg_bids.inputs.exclusions import Exclusions, read_exclusions
+from hipseg_bids.inputs.inventory import Missing
+from hipseg_bids.outputs.belonging import check_output_dir
+from hipseg_bids.outputs.keeping import Owner, owner_of
+from hipseg_bids.outputs.locks import claimed
+from hipseg_bids.outputs.names import scan_of_record
+from hipseg_bids.outputs.record import ScanKeys
+from hipseg_bids.outputs.transaction import Transaction
+from hipseg_bids.reports.blocks import Section, Table
+from hipseg_bids.reports.group import FIGURES, PAGE, write_group_page
+from hipseg_bids.settings import Settings
+
+MANIFEST = 'group/manifest.json'
+
+
+@dataclass(frozen=True)
+class StudySummary:
+    """What the terminal says of a group run."""
+
+    scans: int
+    sides_excluded: int
+    warnings: list[str]
+    page: Path | None  # if it was written
+
+
+def analyse_study(settings: Settings) -> StudySummary:
+    """Write the group tables and page. If that fails, nothing in the folder has changed.
+
+    A page that exists is kept true even if no reports are asked for.
+    """
+    output_dir = settings.output_dir
+    check_output_dir(settings)
+    standing = Standing(settings)
+    if not standing.paths:
+        raise MissingInputError(
+            f'{output_dir} holds no results yet; run the participant level first'
+        )
+    exclusions = read_exclusions(settings.exclude, set(map(scan_of_record, standing.paths)))
+    with claimed(output_dir / 'logs', ['the group level']):
+        written = _read_manifest(output_dir)
+        with Transaction(output_dir, written, MANIFEST) as files:
+            summary = _analyse(settings, standing, exclusions, files, written)
+            kept = (
+                {} if summary.page else {k: v for k, v in written.items() if k.startswith(FIGURES)}
+            )
+            current = kept | files.checksums
+            files.commit(json_bytes(current), written.keys() - current.keys())
+    return summary
+
+
+def _analyse(
+    settings: Settings,
+    standing: Standing,
+    exclusions: Exclusions,
+    files: Transaction,
+    written: dict[str, str],
+) -> StudySummary:
+    gathered = gather(standing, exclusions, files)
+    warnings = [*standing.warnings(), *gathered.mixed_settings()]
+    if not gathered.scans:
+        start = f'{settings.output_dir} holds no results that count and are not excluded.'
+        raise MissingInputError('\n'.join([start, *warnings]))
+    _write_lists(files, standing, exclusions)
+    errors = summarise_error_maps(settings.output_dir, gathered.scans)
+    write_mean_error_maps(files, errors)
+    cohort = Cohort(gathered, settings)
+    sections = run_analyses(cohort, errors)
+    for table in (block for each in sections for block in each.blocks if isinstance(block, Table)):
+        write_table(files, table.name, table.frame)
+    warnings += _asked_in_vain(sections, cohort)
+    page = settings.output_dir / PAGE
+    tables = {name for name in written if name.endswith('.tsv')}
+    changed = files.changes_files or not tables <= files.checksums.keys()
+    refresh = not settings.reports and changed and owner_of(page, ()) is Owner.APP
+    if settings.reports or refresh:
+        _write_page(files, sections, cohort, standing, exclusions, warnings)
+    warnings += [f'The page {PAGE} went out of date, and was updated.'] * refresh
+    shown = page if settings.reports or refresh else None
+    return StudySummary(len(gathered.scans), len(exclusions.reasons), warnings, shown)
+
+
+def _write_lists(files: Transaction, standing: Standing, exclusions: Exclusions) -> None:
+    lists = {
+        'exclusions': (exclusions.rows(), ['scan', 'hemi', 'reason']),
+        'missing': (list(map(asdict, standing.missing)), [each.name for each in fields(Missing)]),
+        'notices': (
+            [
+                msgspec.structs.asdict(each.keys) | {'notice': each.text}
+                for each in standing.notices
+            ],
+            [*ScanKeys.__struct_fields__, 'notice'],
+        ),
+    }
+    for name, (rows, columns) in lists.items():
+        write_table(files, name, pd.DataFrame(rows, columns=columns))
+
+
+def _asked_in_vain(sections: list[Section], cohort: Cohort) -> list[str]:
+    asked = {
+        'Differences between groups': cohort.group_column,
+        'Scans to trace by hand': cohort.settings.trace_sample,
+    }
+    return [
+        f'{each.title} was not run: {each.needs}.'
+        for each in sections
+        if each.needs and asked.get(each.title)
+    ]
+
+
+def _write_page(
+    files: Transaction,
+    sections: list[Section],
+    cohort: Cohort,
+    standing: Standing,
+    exclusions: Exclusions,
+    warnings: list[str],
+) -> None:
+    gathered: Gathered = cohort.gathered
+    write_group_page(
+        files,
+        sections,
+        gathered.tables['quality'],
+        texts=list(gathered.texts),
+        scans=gathered.scans,
+        people=len(cohort.first_scans),
+        contrast=cohort.contrast,
+        missing=standing.missing,
+        failures=gathered.failures,
+        exclusions=exclusions.rows(),
+        warnings=warnings,
+    )
+
+
+def _read_manifest(output_dir: Path) -> dict[str, str]:
+    """Give the checksum of each file that the last group run wrote."""
+    with suppress(FileNotFoundError, ValueError):
+        return dict(json.loads((output_dir / MANIFEST).read_bytes()))
+    from hipseg_bids.outputs.version_1 import group_files
+
+    return group_files(output_dir)
