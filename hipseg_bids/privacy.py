@@ -7,9 +7,16 @@ import re
 from contextlib import suppress
 from pathlib import PurePath
 
-# A folder's name may hold blanks, but one beside punctuation ends the path.
 FOLDERS = re.compile(
-    r"""(?:file://|(?<![\w./+~)\]*<>-])(?!//)|(?<= -\w))/(?:[^\s/'"](?:[^\s/'"]|(?<![:,;]) (?![-/(]))*/+)+"""
+    r"""
+    (?: file:// | (?<![\w./+~)\]*<>-]) (?!//) | (?<=\ -\w) )  # not within a word, or a web address
+    /
+    (?: [^\s/'"]                                 # a folder's name may hold blanks,
+        (?: [^\s/'"] | (?<![:,;])\ (?![-/(]) )*  # but one beside punctuation ends the path
+        /+
+    )+
+    """,
+    re.VERBOSE,
 )
 USER = 'USER'
 

@@ -103,7 +103,7 @@ def test_leave_one_out_scores_need_four_raters(count):
     row = next(row for row in rows if (row.method, row.reference) == ('m0', 'staple'))
     assert row.in_reference == 1
     if count == 3:
-        assert 'loo_dice' not in row
+        assert row.loo_dice is None
     else:
         others = build_consensus(results[1:], GRID, 0.5).result.mask(LEFT).whole(GRID.shape)
         assert row.loo_dice == pytest.approx(dice(masks[0], others))
