@@ -243,12 +243,20 @@ class Record(Part, kw_only=True):
 
     def notices(self) -> list[str]:
         """Say, in sentences, which results were set aside or have outlived a failed attempt."""
-        grouped = defaultdict(list)
+        outdated, failed = defaultdict(list), defaultdict(list)
         for each in self.set_aside:
-            grouped[f'Left out of the statistics, because {each.reason}'].append(each.title)
+            outdated[each.reason].append(each.title)
         for title, cause in self.failed_attempts.items():
-            grouped[f'The last attempt failed ({cause}), so earlier results stand'].append(title)
-        sentences = [f'{why}: {", ".join(titles)}.' for why, titles in grouped.items()]
+            failed[cause].append(title)
+        sentences = [
+            f'Left out of the statistics, because {reason}: {", ".join(titles)}.'
+            for reason, titles in outdated.items()
+        ]
+        sentences += [
+            f'The last attempt failed for {", ".join(titles)}, so the earlier results stand. '
+            f'The cause: {cause}.'
+            for cause, titles in failed.items()
+        ]
         if self.edit and not self.current_edit:
             sentences.append(
                 'The edited mask is kept but set aside, because the scan has changed since it '

@@ -24,7 +24,7 @@ from hipseg_bids.reports.page_section import PageSection
 from hipseg_bids.workflows.recording import Attempts, Recorder, ScanJob
 
 LOGGER = logging.getLogger(__name__)
-WHOLE_SCAN = 'all of this scan'
+WHOLE_SCAN = 'this scan'
 
 
 def publish(job: ScanJob, scan: Scan | Unreadable, attempts: Attempts) -> None:

@@ -71,7 +71,7 @@ def _add_run(
         required=required if awaited else None,
         logs={
             each: settings.output_dir / f'{log_name(first, first.contrast)}_{each}.log'
-            for each in (tool.name, tool.requires)
+            for each in filter(None, (tool.name, tool.requires))
         },
         keeps_output=not settings.work_dir.is_relative_to(settings.output_dir),
         scratch=scratch / name if tool.name in plan.prerequisites else None,
