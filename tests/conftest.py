@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.segmenters.launch.config import read_config
 from tests import tools
 from tests.helpers import run_app, save
+from tests.studies import Study
 
 os.environ['NIPYPE_NO_ET'] = os.environ['NO_ET'] = '1'
 settings.register_profile(
@@ -77,3 +79,17 @@ def configs(stand_ins, monkeypatch):
     for name, value in stand_ins[1].items():
         monkeypatch.setenv(name, value)
     return read_config(stand_ins[0])
+
+
+@pytest.fixture(scope='session')
+def _processed(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp('study'), people=3)
+    study.run()
+    return study.root
+
+
+@pytest.fixture
+def study(_processed, tmp_path):
+    """Three people after a run of hipnet, moved to another place and without the cache."""
+    shutil.copytree(_processed, tmp_path / 'study', ignore=shutil.ignore_patterns('.work'))
+    return Study(tmp_path / 'study')

@@ -73,6 +73,8 @@ def read_scan(path: Path) -> Image:
 
 def read_labels(path: Path) -> Image:
     """Read a label image with its true values; those that are not finite become zero."""
+    if path.suffix.lower() == '.nrrd':
+        return _read_nrrd(path)
     with explained(path):
         image, affine, notes = _open(path)
         data = _stored_voxels(path, image)
@@ -81,6 +83,15 @@ def read_labels(path: Path) -> Image:
     if data.dtype.kind == 'f':
         data = np.nan_to_num(data, posinf=0, neginf=0)
     return Image(data, affine, image.header, tuple(notes))
+
+
+def _read_nrrd(path: Path) -> Image:
+    from hipseg_bids.imaging.nrrd import read_nrrd  # SimpleITK is slow to import
+
+    with explained(path):
+        layers = read_nrrd(path, MAX_VOXELS)
+    data = layers.data.max(axis=-1)
+    return Image(data, layers.affine, nb.Nifti1Header(), ())
 
 
 def checksum(path: Path) -> str:
