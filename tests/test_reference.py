@@ -14,6 +14,7 @@ from hipseg_bids.inputs.reference_files import find_references
 from hipseg_bids.inputs.reference_masks import load_reference
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.segmenters import get_segmenter
+from hipseg_bids.segmenters.conversion import expected_masks
 from tests.helpers import dice, save
 
 
@@ -30,8 +31,13 @@ def truth(scan):
     return get_segmenter('hipnet').segment(scan).labels.whole(scan.grid.shape)
 
 
+@pytest.fixture(scope='module')
+def expected(scan):
+    return expected_masks(scan)
+
+
 @pytest.fixture
-def load(scan, truth, tmp_path):
+def load(scan, truth, expected, tmp_path):
     """Save files given as {name: {our label: their value}}, and load them as the reference."""
 
     def loaded(files, given=None, lookup=None, dtype='u1', change=lambda volume: volume):
@@ -41,7 +47,7 @@ def load(scan, truth, tmp_path):
         if lookup:
             (tmp_path / 'dseg.tsv').write_text(f'index\tname\n{lookup}')
         reference = find_references(tmp_path, [SOURCE], given)[SOURCE]
-        return load_reference(reference, scan).whole(scan.grid.shape)
+        return load_reference(reference, scan, expected).whole(scan.grid.shape)
 
     return loaded
 

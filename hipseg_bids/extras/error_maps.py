@@ -56,7 +56,7 @@ class ErrorMaps(Extra[Request, ErrorMapFiles]):
         names, affine = {}, space.image.affine
         for method, layers in maps.items():
             names[method] = derivative_name(
-                source, 'probseg.nii.gz', 'errors', space=template, seg=method
+                source, 'probseg.nii.gz', 'errors', space=template, seg=method, res=''
             )
             files |= files_in_space(names[method], layers, affine, sidecar)
         shared = files_in_space(background, space.image.data, affine, {'Space': template})

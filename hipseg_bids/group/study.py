@@ -61,7 +61,9 @@ def analyse_study(settings: Settings) -> StudySummary:
         with Transaction(output_dir, written, MANIFEST) as files:
             summary = _analyse(settings, standing, exclusions, files, written)
             kept = (
-                {} if summary.page else {k: v for k, v in written.items() if k.startswith((FIGURES, PAGE))}
+                {}
+                if summary.page
+                else {k: v for k, v in written.items() if k.startswith((FIGURES, PAGE))}
             )
             current = kept | files.checksums
             files.commit(json_bytes(current), written.keys() - current.keys())

@@ -11,7 +11,6 @@ import SimpleITK as sitk
 from nibabel.affines import from_matvec
 
 from hipseg_bids.errors import DataError
-from hipseg_bids.imaging.grids import Volume
 
 LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 
@@ -33,9 +32,9 @@ class Layers:
     affine: np.ndarray
     segments: list[Segment]
 
-    def mask(self, segment: Segment) -> Volume:
+    def mask(self, segment: Segment) -> np.ndarray:
         """Give the voxels of one segment."""
-        return Volume(self.data[..., segment.layer] == segment.value, self.affine)
+        return self.data[..., min(segment.layer, self.data.shape[-1] - 1)] == segment.value
 
 
 def read_nrrd(path: Path, max_voxels: int) -> Layers:

@@ -22,6 +22,7 @@ from scipy import ndimage
 from hipseg_bids.errors import DataError
 from hipseg_bids.files import file_checksum
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.padding import without_label_padding, without_padding
 
 MAX_VOXELS = 1024**3  # a whole head at 0.25 mm
 VOXEL_LIMITS_MM = (0.05, 20.0)
@@ -67,6 +68,9 @@ def read_scan(path: Path) -> Image:
             notes.append(
                 f'{missing} voxels were not finite and were filled from their neighbours.'
             )
+    data, padding = without_padding(data)
+    if padding is not None:
+        notes.append(f'The constant value {padding:g} round the head was taken for background.')
     scaling = (abs(float(image.dataobj.slope)), float(image.dataobj.inter))
     return Image(data, affine, image.header, tuple(notes), scaling)
 
@@ -82,7 +86,7 @@ def read_labels(path: Path) -> Image:
         data = data * np.float32(image.dataobj.slope) + np.float32(image.dataobj.inter)
     if data.dtype.kind == 'f':
         data = np.nan_to_num(data, posinf=0, neginf=0)
-    return Image(data, affine, image.header, tuple(notes))
+    return Image(without_label_padding(data), affine, image.header, tuple(notes))
 
 
 def _read_nrrd(path: Path) -> Image:

@@ -46,6 +46,8 @@ def gzipped(image: nb.Nifti1Image) -> bytes:
 
 def image_files(name: str, image: nb.Nifti1Image, sidecar: Mapping[str, Any]) -> dict[str, bytes]:
     """Give the content of the image file ``name`` and of its JSON sidecar, each by its name."""
+    if '_res-' in name:  # BIDS then requires this key
+        sidecar = {**sidecar, 'Resolution': 'That of the source scan.'}
     return {name: gzipped(image), str(sidecar_of(Path(name))): json_bytes(sidecar)}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from hipseg_bids.errors import DataError
@@ -40,10 +41,48 @@ def structure_named(text: str) -> str | None:
     return named[0] if len(named) == 1 and NEIGHBOUR_WORDS.isdisjoint(found) else None
 
 
+@dataclass(frozen=True)
+class LabelTable:
+    """A derivative's lookup table. One with a ``desc`` is for the images of that ``desc`` only."""
+
+    path: Path
+    values: LabelValues
+    desc: str | None = None
+
+    def described(self, paths: list[Path]) -> list[Path]:
+        """Keep those of a derivative's label images that this table is for."""
+        # fMRIPrep writes tissue classes, two parcellations, and copies of those for each BOLD run.
+        anatomical = [path for path in paths if path.parent.name != 'func']
+        own = [path for path in anatomical if f'_desc-{self.desc or "aseg"}_dseg.' in path.name]
+        return own if own or self.desc else anatomical
+
+
+def find_label_table(root: Path, method: str = '') -> LabelTable | None:
+    """Find the lookup table at the top of a derivative, preferring one that names a hippocampus.
+
+    Parameters
+    ----------
+    root
+        The derivative.
+    method
+        A ``seg`` or ``desc`` whose own table comes first.
+    """
+    names = {f'seg-{method}_dseg.tsv': None, f'desc-{method}_dseg.tsv': method, 'dseg.tsv': None}
+    names |= {f'desc-{desc}_dseg.tsv': desc for desc in ('aseg', 'aparcaseg')}
+    first = None
+    for name, desc in names.items():
+        if (path := root / name).is_file():
+            table = LabelTable(path, read_label_table(path), desc)
+            if any(structure == HIPPOCAMPUS for _, structure in table.values):
+                return table
+            first = first or table
+    return first
+
+
 def read_label_table(path: Path) -> LabelValues:
+    """Give the values that a table of ``index`` and ``name`` has for each side and structure."""
     values: LabelValues = {}
-    names = _read_names(path)
-    for index, name in names.items():
+    for index, name in _read_names(path).items():
         if structure := structure_named(name):
             key = (side_named(name), structure)
             values[key] = (*values.get(key, ()), index)

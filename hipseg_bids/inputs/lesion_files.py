@@ -7,8 +7,9 @@ from pathlib import Path
 
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.inputs.discovery import Selection
+from hipseg_bids.inputs.folders import files_under
 from hipseg_bids.inputs.inventory import IMAGE
-from hipseg_bids.inputs.matching import Match, files_below, match_files, report_unused, space_of
+from hipseg_bids.inputs.matching import Match, match_files, report_unused, space_of
 from hipseg_bids.inputs.sources import Source
 
 LESION = re.compile(r'(?=.*lesion|.*_label-L_)[^.].*_(mask|roi)\.nii(\.gz)?', re.IGNORECASE)
@@ -17,7 +18,7 @@ NEARLY_LESION = re.compile(r'lesion|_label-L_|_roi\.', re.IGNORECASE)
 
 def find_lesions(root: Path, selection: Selection) -> dict[Source, Path]:
     """Find the lesion mask of each selected scan that has one, and name the masks left unused."""
-    images = [path for path in files_below(root) if IMAGE.fullmatch(path.name)]
+    images = [path for path in files_under(root) if IMAGE.fullmatch(path.name)]
     masks = [path for path in images if LESION.fullmatch(path.name)]
     matches = match_files(masks, root, selection.whole_study)
     example = f'{selection.sources[0].name}_label-lesion_roi.nii.gz'

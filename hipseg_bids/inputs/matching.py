@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -78,20 +77,6 @@ def report_unused(paths: Sequence[Path], root: Path, why: str) -> None:
     if paths:
         names = listed([str(path.relative_to(root)) for path in paths])
         LOGGER.warning('These files in %s were not used, as they %s: %s.', root, why, names)
-
-
-def files_below(root: Path) -> list[Path]:
-    """List the files below a folder, through links to folders too, but not in hidden ones."""
-    found: list[Path] = []
-    for folder, inner, names in os.walk(root, followlinks=True):
-        here = Path(folder)
-        # A link to a folder that holds it would lead round in a circle.
-        above = {each.resolve() for each in (here, *here.parents)} if inner else set()
-        inner[:] = [
-            name for name in inner if name[0] != '.' and (here / name).resolve() not in above
-        ]
-        found += [here / name for name in names if name[0] != '.']
-    return sorted(found)
 
 
 class Matcher:

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
 
 from hipseg_bids.errors import DataError, MissingInputError
-from hipseg_bids.inputs.discovery import Selection
+from hipseg_bids.inputs.folders import files_under
 from hipseg_bids.inputs.label_tables import (
+    LabelTable,
     LabelValues,
-    read_label_table,
+    find_label_table,
     side_named,
     structure_named,
     words,
 )
 from hipseg_bids.inputs.matching import (
     SCAN_ENTITY,
-    files_below,
     match_files,
     report_unused,
     space_of,
@@ -29,7 +30,7 @@ from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 from hipseg_bids.privacy import without_paths
 
-IMAGE = re.compile(r'[^.].*\.(nii|nii\.gz|mgz)', re.IGNORECASE)
+IMAGE = re.compile(r'[^.].*\.(nii|nii\.gz|mgz|nrrd)', re.IGNORECASE)
 NOT_LABELS = re.compile(r'_(T1w|T2w|FLAIR|probseg)\.|desc-parts|lesion', re.IGNORECASE)
 
 
@@ -49,10 +50,14 @@ class Reference:
     files: dict[str | None, Path]
     values: LabelValues
     origin: Origin
+    given: bool = False  # whether the user gave the values, which then override a file's own
 
 
 def find_references(
-    root: Path, selection: Selection, given: tuple[int, int] | None
+    root: Path,
+    sources: Sequence[Source],
+    given: tuple[int, int] | None,
+    study: Sequence[Source] = (),
 ) -> dict[Source, Reference]:
     """Find the manual labels of each selected scan that has any, refusing what is ambiguous.
 
@@ -60,32 +65,36 @@ def find_references(
     ----------
     root
         The folder of labels. Those that match no scan of the study are named in a warning.
-    selection
+    sources
         The job's scans.
     given
         The values of the left and right hippocampus, if ``dseg.tsv`` is not to give them.
+    study
+        All of the study's scans, if the job has only some.
     """
-    values, origin = _label_values(root, given), _origin(root)
+    table = find_label_table(root)
+    values, origin = _label_values(table, given), _origin(root)
     paths = [
         path
-        for path in files_below(root)
+        for path in files_under(root)
         if IMAGE.fullmatch(path.name) and not NOT_LABELS.search(path.name)
     ]
-    matches = match_files(paths, root, selection.whole_study, _in_its_space)
+    paths = table.described(paths) if table else paths
+    matches = match_files(paths, root, study or sources, _in_its_space)
     if not matches.by_scan:
         raise MissingInputError(
             f'no label image in {root} belongs to a scan; the name or folder of each must hold '
-            f"its participant's label, as in {selection.sources[0].name}_dseg.nii.gz"
+            f"its participant's label, as in {sources[0].name}_dseg.nii.gz"
         )
     report_unused(matches.unmatched, root, 'match no scan')
     found = {}
-    for source in (source for source in selection.sources if source in matches.by_scan):
+    for source in (source for source in sources if source in matches.by_scan):
         for match in matches.by_scan[source]:
             if len(match.scans) > 1:
                 names = ' or '.join(scan.name for scan in match.scans)
                 raise DataError(f'{match.path} could trace {names}; name it after one of them')
         own = [match.path for match in matches.by_scan[source]]
-        found[source] = Reference(_files_by_side(own, root, source), values, origin)
+        found[source] = Reference(_files_by_side(own, root, source), values, origin, bool(given))
     return found
 
 
@@ -110,9 +119,8 @@ def _origin(root: Path) -> Origin:
         raise DataError(f'{path} is not a BIDS description: {error!r}') from error
 
 
-def _label_values(root: Path, given: tuple[int, int] | None) -> LabelValues:
-    table = root / 'dseg.tsv'
-    values = read_label_table(table) if table.exists() else {}
+def _label_values(table: LabelTable | None, given: tuple[int, int] | None) -> LabelValues:
+    values = table.values if table else {}
     if given:
         values = {
             key: indices
@@ -121,8 +129,8 @@ def _label_values(root: Path, given: tuple[int, int] | None) -> LabelValues:
         }
         sides = (None, None) if given[0] == given[1] else ('L', 'R')
         values |= {(side, HIPPOCAMPUS): (value,) for side, value in zip(sides, given, strict=True)}
-    elif table.exists() and HIPPOCAMPUS not in {structure for _, structure in values}:
-        raise DataError(f'{table} names no hippocampus; give --reference-labels LEFT RIGHT')
+    elif table and HIPPOCAMPUS not in {structure for _, structure in values}:
+        raise DataError(f'{table.path} names no hippocampus; give --reference-labels LEFT RIGHT')
     return values
 
 

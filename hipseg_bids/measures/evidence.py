@@ -14,6 +14,7 @@ from hipseg_bids.measures.metrics import dice
 from hipseg_bids.measures.quality import FAIL, Evidence, asymmetry, judge, scan_concerns
 from hipseg_bids.measures.results import Result
 from hipseg_bids.measures.rows import QualityRow
+from hipseg_bids.measures.scale_checks import scale_concerns
 
 NETWORKS = ('hipnet', 'synth')  # best first
 
@@ -76,6 +77,7 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         slice_mm=float(scan.grid.spacing.max()),
         coverage=box.coverage,
         noisy_air=scan.location.noisy_air,
+        scale_concerns=tuple(scale_concerns(scan.header, scan.location)),
         touches_edge=_touches_edge(mask, scan.grid),
     )
 

@@ -47,6 +47,7 @@ class Evidence:
     coverage: float = 1.0  # the share of the expected hippocampus in the field of view
     touches_edge: bool = False
     noisy_air: bool = False
+    scale_concerns: tuple[Concern, ...] = ()
 
     @property
     def median_agreement(self) -> float:
@@ -113,6 +114,7 @@ def _verdict(concerns: list[Concern], otherwise: str, predicted: float) -> Verdi
 
 def scan_concerns(evidence: Evidence) -> Iterator[Concern]:
     """Give the concerns about the scan itself, which hold whoever draws the outline."""
+    yield from evidence.scale_concerns
     if evidence.coverage < FAIL_BELOW_COVERAGE:
         yield FAIL, 'part of the hippocampus lies outside the field of view'
     elif evidence.touches_edge:

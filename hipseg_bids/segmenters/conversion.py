@@ -16,12 +16,11 @@ from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable
 from hipseg_bids.imaging.reading import read_labels
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.inputs.label_tables import LabelValues
-from hipseg_bids.inputs.reference_masks import whole_numbers
+from hipseg_bids.inputs.reference_masks import Claim, whole_numbers
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, SIDE_NAMES, Region
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.builtin.synth import SEGMENTER as SYNTH
 
-Claim = tuple[str | None, str]  # a side, if the tool gives one, and a structure
 FREESURFER_VALUES: LabelValues = {region: (value,) for region, value in LABELS.items()}
 
 
@@ -38,14 +37,20 @@ def from_masks(masks: Mapping[Claim, Volume], scan: Scan, name: str) -> Patch:
     return placing.on_scan({LABELS[region]: mask for region, mask in sided.items()}, scan)
 
 
+def expected_masks(scan: Scan) -> dict[Region, Volume]:
+    """Give the masks that others are checked against: those of the network for any contrast."""
+    labels = SYNTH.segment(scan).labels
+    patches = {region: labels.select(value) for region, value in LABELS.items()}
+    return {region: patch.as_volume(scan.grid) for region, patch in patches.items() if patch.count}
+
+
 def _check_place(masks: Mapping[Region, Volume], scan: Scan, name: str) -> None:
     """Refuse hippocampi that are in the wrong place, but not those that are merely poor.
 
     They are compared with those of the built-in network that takes any contrast.
     """
-    labels = SYNTH.segment(scan).labels
-    patches = {hemi: labels.select(LABELS[hemi, HIPPOCAMPUS]) for hemi in HEMIS}
-    ours = {hemi: patch.as_volume(scan.grid) for hemi, patch in patches.items() if patch.count}
+    expected = expected_masks(scan)
+    ours = {hemi: mask for (hemi, structure), mask in expected.items() if structure == HIPPOCAMPUS}
     theirs = {hemi: mask for (hemi, structure), mask in masks.items() if structure == HIPPOCAMPUS}
     # Part of a hippocampus has its centre far from that of the whole, and yet is in place.
     astray = {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.inputs.label_tables import read_label_table
+from hipseg_bids.inputs.label_tables import find_label_table
 from hipseg_bids.inputs.matching import match_files, space_of
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import HIPPOCAMPUS, STRUCTURES
@@ -30,9 +30,9 @@ class BidsLabels:
     """Any BIDS derivative whose ``dseg.tsv`` names the hippocampus."""
 
     def __init__(self, root: Path, name: str, contrast: str) -> None:
-        tables = (root / f'seg-{name}_dseg.tsv', root / 'dseg.tsv')
-        self.table = next((path for path in tables if path.is_file()), None)
-        self.values = read_label_table(self.table) if self.table else {}
+        self.lookup = find_label_table(root, name)
+        self.table = self.lookup.path if self.lookup else None
+        self.values = self.lookup.values if self.lookup else {}
         self.name, self.contrast, self.version = name, contrast, None
         with suppress(OSError, ValueError, LookupError, TypeError):
             description = json.loads((root / 'dataset_description.json').read_bytes())
@@ -51,7 +51,7 @@ class BidsLabels:
             path for path in found if self.name in (entity(path, 'seg'), entity(path, 'desc'))
         ]
         own = [path for path in named or found if entity(path, 'desc') == self.contrast]
-        return own or named or found
+        return own or named or (self.lookup.described(found) if self.lookup else found)
 
     def read(self, anchor: Path, scan: Scan) -> Segmentation:
         return Segmentation(from_labels(anchor, self.values, scan), version=self.version)

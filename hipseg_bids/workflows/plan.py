@@ -63,7 +63,9 @@ def make_plan(selection: Selection, scoring: Scoring) -> Plan:
     _check_methods(methods | prerequisites, settings)
     scoring, references = lasting_scoring(scoring, settings), {}
     if settings.reference:
-        references = find_references(settings.reference, selection, settings.reference_labels)
+        references = find_references(
+            settings.reference, selection.sources, settings.reference_labels, selection.whole_study
+        )
     if settings.reference or settings.template:
         template_path(scoring.template)
     planned = {name: extra.plan(selection) for name, extra in all_extras().items()}

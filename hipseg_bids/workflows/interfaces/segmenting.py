@@ -86,7 +86,9 @@ class LoadReference(_MethodStep):
     input_spec = _LoadReferenceInputSpec
 
     def label(self, scan: Scan) -> Segmentation:
-        return Segmentation(load_reference(self.inputs.reference, scan))
+        from hipseg_bids.segmenters.conversion import expected_masks
+
+        return Segmentation(load_reference(self.inputs.reference, scan, expected_masks(scan)))
 
     def wrap(self, outcome: Segmentation | str) -> Result:
         if isinstance(outcome, str):
