@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import common
 from benchmarks.features import measure
-from hipseg_bids.group.stats.group_model import GroupModel
+from hipseg_bids.group.stats.paper_model import PaperModel
 from tests.cohorts import write_cohort
 from tests.oracle import ask_r, lmer
 
@@ -26,7 +26,7 @@ def race_lmertest(root: Path) -> None:
     rows = common.table(root / 'out', 'volumes').query('structure == "hippocampus"')
     rows = rows.merge(pd.read_csv(root / 'bids/participants.tsv', sep='\t'))
     started = time.perf_counter()
-    ours = GroupModel(rows, COVARIATES).anova()
+    ours = PaperModel(rows, COVARIATES).anova()
     seconds = time.perf_counter() - started
     timed = f'library(lmerTest); t <- system.time({{{lmer(COVARIATES)}; a <- anova(fit)}})'
     theirs = ask_r(f'{timed}; cbind(a, seconds = t[[3]])', rows)

@@ -37,6 +37,7 @@ class Settings:
     artery_atlas: Path | None = None
     nuclei_atlas: Path | None = None
     retest: str | None = None
+    session_order: tuple[str, ...] = ()  # labels with ses-, the earliest first
     reports: bool = True
     nprocs: int = 1
     omp_nthreads: int | None = None  # None shares the processors among the scans
@@ -45,6 +46,11 @@ class Settings:
     # For the group level.
     group_column: str | None = None
     covariates: tuple[str, ...] | None = None  # None takes age and sex where they are given
+    controls: tuple[str, str] | None = None  # a column, and its level that is the reference
+    categorical: tuple[str, ...] = ()
+    continuous: tuple[str, ...] = ()
+    mixed_model: str | None = None
+    models: tuple[tuple[str, str], ...] = ()  # each one's name and formula
     exclude: Path | None = None
     trace_sample: int | None = None
     match_on: str | None = None

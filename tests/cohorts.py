@@ -83,6 +83,16 @@ def changed_record(output_dir, name):
     _write(output_dir, record)
 
 
+@contextmanager
+def new_record(output_dir, scan, size=4000):
+    """Give the record of a further scan, such as sub-001_ses-2_run-2, and write it."""
+    folders = [part for part in scan.split('_') if part.startswith(('sub-', 'ses-'))]
+    name = '/'.join([*folders, 'anat', f'{scan}_T1w.nii'])
+    record = _record(name, ['m0', 'm1', 'm2'], size, np.random.default_rng(size))
+    yield record
+    _write(output_dir, record)
+
+
 def put_extra(record, name, content):
     raw = msgspec.Raw(msgspec.json.encode(rounded(content)))
     record.extras[name] = ExtraEntry(title=all_extras()[name].title, finished=True, content=raw)

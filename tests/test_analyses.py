@@ -32,7 +32,7 @@ def study(tmp_path_factory):
     (root / 'exclude.tsv').write_text(
         'scan\themi\treason\nsub-001_ses-2\t\t=motion\nsub-002_ses-2\tR\tcyst\n'
     )
-    flags = ['--exclude', root / 'exclude.tsv', '--trace-sample', 6]
+    flags = ['--exclude', root / 'exclude.tsv', '--trace-sample', 6, '--mixed-model', 'paper']
     run_app(root / 'bids', root / 'out', 'group', *flags)
     return root
 
@@ -52,7 +52,7 @@ def first_hippocampi(study):
     return rows.merge(pd.read_csv(study / 'bids/participants.tsv', sep='\t'))
 
 
-def test_the_model_takes_first_scans_without_failed_or_excluded_sides(study):
+def test_the_papers_model_takes_first_scans_without_failed_or_excluded_sides(study):
     rows = first_hippocampi(study)
     assert len(rows) == (2 * PEOPLE - 2) * 5
     expected = ask_r(f'{lmer(["age", "sex"])}; anova(fit)', rows)
@@ -199,7 +199,7 @@ def test_the_page_in_chromium(study, browser):
     wide = page.locator('table').last
     for descending in False, True:
         wide.get_by_text('asymmetry').click()
-        *cells, _, last = wide.locator('tbody td:nth-child(7)').all_inner_texts()
+        *cells, _, last = wide.locator('tbody td:nth-child(9)').all_inner_texts()
         assert (cells, last) == (sorted(cells, key=float, reverse=descending), 'n/a')
     assert events == []
     assert "'=motion" in (study / 'out/group/exclusions.tsv').read_text()

@@ -6,10 +6,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
+from benchmarks.levels import rejection_rates
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.stats.agreement import concordance, concordance_class, icc_consistency
 from hipseg_bids.group.stats.comparisons import correlation, hedges_g, holm, mean_test, worse_ranks
-from hipseg_bids.group.stats.group_model import GroupModel, regressions
+from hipseg_bids.group.stats.group_effects import determined_by
+from hipseg_bids.group.stats.group_model import GroupModel, mean_of_sides
+from hipseg_bids.group.stats.paper_model import PaperModel
 from hipseg_bids.group.stats.sampling import matched_sample
 from hipseg_bids.group.stats.scaling import classical_scaling
 from tests.oracle import ask_r, lmer
@@ -31,7 +34,8 @@ def volumes(people, missing, *, continuous=False, spread=250):
             'size': random.normal(3800, spread, people),
         }
     )
-    table = own.merge(pd.DataFrame({'method': list('wwxxyyzz')}), how='cross')
+    sides = pd.DataFrame({'method': list('wwxxyyzz'), 'hemi': list('LR' * 4)})
+    table = own.merge(sides, how='cross')
     effect = 12 * table['group'] if continuous else 300 * (table['group'] == 'b')
     effect = effect * (1 + (table['method'] == 'y') / 3) + 100 * (table['method'] == 'z')
     table['volume_mm3'] = (
@@ -50,9 +54,9 @@ def volumes(people, missing, *, continuous=False, spread=250):
     ],
     ids=['balanced', 'small and unbalanced', 'people alike', 'continuous'],
 )
-def test_the_mixed_model_equals_lmertest(table):
+def test_the_papers_model_equals_lmertest(table):
     expected = ask_r(f'{lmer(COVARIATES)}; anova(fit)', table)
-    found = GroupModel(table, COVARIATES).anova().set_index('term')
+    found = PaperModel(table, COVARIATES).anova().set_index('term')
     assert list(found.index) == list(expected.index)
     for ours, theirs in (
         ('f', 'F value'),
@@ -63,24 +67,25 @@ def test_the_mixed_model_equals_lmertest(table):
         assert found[ours].to_numpy() == pytest.approx(expected[theirs], rel=0.005), ours
 
 
-def test_contrasts_equal_lmertest():
+def test_the_papers_contrasts_equal_lmertest():
     table = volumes(20, 0.25)
     relevel = (
         'd$method <- relevel(factor(d$method), "y"); d$group <- relevel(factor(d$group), "c")'
     )
     expected = ask_r(f'{relevel}; {lmer(["age"])}; coef(summary(fit))', table).loc['groupb']
-    rows = GroupModel(table, ['age']).contrasts().set_index(['method', 'group_a', 'group_b'])
+    rows = PaperModel(table, ['age']).contrasts().set_index(['method', 'group_a', 'group_b'])
     found = rows.loc['y', 'b', 'c'][['estimate', 'df', 'p']].to_numpy(float)
     assert found == pytest.approx(expected[['Estimate', 'df', 'Pr(>|t|)']], rel=0.005)
 
 
 def test_regressions_and_holm_equal_r():
-    table = volumes(30, 0.2, continuous=True)
+    table = volumes(30, 0, continuous=True)[:-40]
+    table = table[table.duplicated(['participant_id', 'method'], keep=False)]
     code = 'p <- aggregate(volume_mm3 ~ participant_id + group + sex + method, d, mean);'
     code += 'slope <- function(x) coef(summary(lm(volume_mm3 ~ group + sex, x)))[2, ];'
     code += 'f <- t(sapply(split(p, p$method), slope));'
     expected = ask_r(code + 'cbind(f, p.adjust(f[, 4], "holm"))', table).iloc[:, [0, 2, 3, 4]]
-    found = regressions(table, ['sex']).set_index('method').sort_index()
+    found = GroupModel(table, ['sex']).regressions().set_index('method').sort_index()
     assert np.allclose(found[['estimate', 't', 'p', 'p_adjusted']], expected)
 
 
@@ -101,7 +106,91 @@ def test_regressions_and_holm_equal_r():
 )
 def test_a_model_without_an_answer_says_why(change, cause):
     with pytest.raises(UndefinedError, match=cause):
-        GroupModel(change(volumes(24, 0)), COVARIATES)
+        PaperModel(change(volumes(24, 0)), COVARIATES)
+
+
+@pytest.mark.parametrize('continuous', [False, True])
+def test_the_default_model_equals_rs_multivariate_lm(continuous):
+    table = volumes(27, 0, continuous=continuous)
+    code = """
+        m <- tapply(d$volume_mm3, d[c("participant_id", "method")], mean)
+        p <- d[match(rownames(m), d$participant_id), ]
+        p$male <- as.numeric(p$sex == "M"); p$male <- p$male - mean(p$male)
+        p$age <- p$age - mean(p$age)
+        g <- if (is.numeric(p$group)) p$group - mean(p$group) else C(factor(p$group), sum)
+        x <- model.matrix(~ age + male + g, p); y <- m[, -1] - m[, 1]
+        between <- drop1(lm(rowMeans(m) ~ age + male + g, p), test = "F")[-1, ]
+        pillai <- function(less) unlist(anova(lm(y ~ 0 + x), lm(y ~ 0 + less))[2, 5:8])
+        unname(rbind(
+            cbind(between$F, between$Df, nrow(x) - ncol(x), between$Pr),
+            pillai(x[, -1]), pillai(x[, 1:3])))
+    """
+    found = GroupModel(table, ['age', 'sex']).anova().set_index('term')
+    assert list(found.index) == ['age', 'sex', 'group', 'method', 'group:method']
+    expected = ask_r(code, table).to_numpy().ravel()
+    assert np.allclose(found.to_numpy().ravel()[:-1], expected[:-1], rtol=1e-6, atol=0)
+    assert found['p'].iloc[-1] == pytest.approx(expected[-1], abs=0.02)  # it is by permutation
+
+
+def test_the_default_contrasts_equal_lm_on_each_persons_mean():
+    table = volumes(20, 0)
+    code = 'p <- aggregate(volume_mm3 ~ participant_id + group + age, d[d$method == "y", ], mean);'
+    code += 'fit <- lm(volume_mm3 ~ relevel(factor(group), "b") + age, p);'
+    expected = ask_r(code + 'cbind(coef(summary(fit))[, c(1, 4)], confint(fit))[2:3, ]', table)
+    rows = GroupModel(table, ['age']).contrasts('b').query('method == "y"')
+    assert list(rows['group_a'] + rows['group_b']) == ['ab', 'cb']
+    assert np.allclose(rows[['estimate', 'p', 'ci_low', 'ci_high']], expected)
+
+
+def test_the_default_tests_hold_their_level_where_the_papers_does_not():
+    """Each method has an error of its own that both sides share, and two methods are alike."""
+    table, random = volumes(25, 0).sort_index(), np.random.default_rng(0)
+    errors = random.standard_t(5, (25, 3))[:, [0, 0, 1, 2]] * [60, 60, 150, 400]
+    table['volume_mm3'] = table['size'] + np.repeat(errors, 2) + random.normal(0, 60, len(table))
+    assert rejection_rates(GroupModel, table, 400).between(0.02, 0.08).all()  # 5 % ± 3 SE
+    assert rejection_rates(PaperModel, table, 20)['group:method'] > 0.15
+
+
+def test_a_rare_method_and_a_copy_do_not_break_the_model():
+    table = volumes(24, 0, continuous=True)
+    rare = table.query('participant_id == "sub-0" and method == "w"').assign(method='rare')
+    copy = table.query('method == "w"').assign(method='copy')
+    model = GroupModel(pd.concat([table, rare, copy]), ['age'])
+    assert (sorted(model.methods), len(model.complete)) == (['copy', *'wxyz'], 24)
+    expected = GroupModel(table, ['age']).anova()
+    assert model.anova()['p'].iloc[-1] == pytest.approx(expected['p'].iloc[-1], abs=1e-3)
+    assert model.regressions().set_index('method')['p'].isna().to_dict() == {
+        name: name == 'rare' for name in ['rare', 'copy', *'wxyz']
+    }
+
+
+def test_too_few_people_for_the_methods_still_give_the_test_of_the_group():
+    table = volumes(5, 0, continuous=True)
+    tests = GroupModel(table, []).anova().set_index('term')['p']
+    assert tests.isna().to_dict() == {'group': False, 'method': True, 'group:method': True}
+
+
+def test_a_lone_side_is_corrected_for_the_difference_between_sides():
+    rows = [('a', 'L', 100), ('a', 'R', 120), ('b', 'L', 200)]
+    table = pd.DataFrame(rows, columns=['participant_id', 'hemi', 'volume_mm3'])
+    assert mean_of_sides(table.assign(method='m'))['m'].tolist() == [110, 210]
+
+
+def test_which_covariates_the_group_determines():
+    random = np.random.default_rng(0)
+    ages, arms = pd.Series(random.normal(60, 10, 40)), pd.Series(['a', 'b'] * 20)
+    skewed = np.exp(ages / 5)
+    assert 'explains' in determined_by(pd.cut(ages, 4).astype(str), ages)
+    assert 'explains' in determined_by(arms, arms.map({'a': 'F', 'b': 'M'}))
+    assert 'explains' in determined_by(ages + random.normal(0, 2, 40), ages)
+    assert 'overlap' in determined_by((skewed > skewed.median()).astype(str), skewed)
+    assert determined_by(arms, ages + 15 * (arms == 'a')) is None
+
+
+def test_a_package_that_r_lacks_skips_the_test():
+    for code in 'library(absent)', 'absent::f(d)':
+        with pytest.raises(pytest.skip.Exception, match=r'package absent|R is not installed'):
+            ask_r(code, RATINGS)
 
 
 RATINGS = pd.DataFrame(np.random.default_rng(1).normal([0, 1], 1, (15, 2)), columns=['a', 'b'])

@@ -73,6 +73,11 @@ def _add_selection(add: Callable[..., None]) -> None:
     add('--participant-label', **_list_of('ID'), help='only these people, with or without sub-')
     add('--session-label', **_list_of('ID'), help='only these sessions, with or without ses-')
     add(
+        '--session-order',
+        **_list_of('ID'),
+        help='session labels, the earliest first, where nothing else shows their order',
+    )
+    add(
         '--bids-filter-file',
         type=Path,
         metavar='FILE',
@@ -159,7 +164,20 @@ def _add_group(add: Callable[..., None]) -> None:
         '--covariates',
         nargs='*',
         **column,
-        help='columns, icv_mm3 or tiv_ml (default: age and sex)',
+        help='columns, icv_mm3 or tiv_ml (default: age, sex and, for the headline, icv_mm3)',
+    )
+    add('--controls', metavar='COL=VALUE', help='the reference group, such as diagnosis=CN')
+    add('--categorical', **_list_of('COL'), help='columns whose numbers are codes')
+    add('--continuous', **_list_of('COL'), help='columns whose few whole numbers are amounts')
+    add(
+        '--model',
+        **_list_of('NAME=FORMULA'),
+        help='fit your own model, such as "main=hippocampus_total_mm3 ~ group + age + icv_mm3"',
+    )
+    add(
+        '--mixed-model',
+        choices=('paper',),
+        help='test group by method with one random intercept, as published; it rejects too often',
     )
     add('--exclude', type=Path, metavar='FILE', help='a TSV of scan, hemi and reason to drop')
     add('--trace-sample', type=_between(int, 0), metavar='N', help='choose scans to trace by hand')

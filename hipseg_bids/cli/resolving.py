@@ -39,6 +39,7 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         artery_atlas=arguments.artery_atlas and arguments.artery_atlas.absolute(),
         nuclei_atlas=arguments.nuclei_atlas and arguments.nuclei_atlas.absolute(),
         retest=arguments.retest,
+        session_order=tuple(f'ses-{each}' for each in _names(arguments.session_order, 'ses-')),
         template=arguments.template,
         reports=not arguments.no_reports,
         nprocs=arguments.nprocs or allotted_cpus(),
@@ -49,6 +50,11 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         covariates=None
         if arguments.covariates is None
         else tuple(dict.fromkeys(arguments.covariates)),
+        controls=arguments.controls and _pair('--controls', arguments.controls, 'COL=VALUE'),
+        categorical=tuple(arguments.categorical),
+        continuous=tuple(arguments.continuous),
+        mixed_model=arguments.mixed_model,
+        models=_models(arguments.model),
         exclude=arguments.exclude,
         trace_sample=arguments.trace_sample,
         match_on=arguments.match_on,
@@ -85,6 +91,20 @@ def _named_folder(text: str) -> tuple[str, Path]:
             f'--derivatives takes NAME=DIR, such as freesurfer=subjects, not {text!r}'
         )
     return name, Path(folder).expanduser().resolve()
+
+
+def _pair(flag: str, text: str, form: str) -> tuple[str, str]:
+    name, _, value = (part.strip() for part in text.partition('='))
+    if not name or not value:
+        raise UsageError(f'{flag} takes {form}, in quotes if it holds spaces, not {text!r}')
+    return name, value
+
+
+def _models(typed: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    models = tuple(_pair('--model', text, 'NAME=FORMULA') for text in typed)
+    if len(dict(models)) < len(models):
+        raise UsageError('each --model needs a name of its own')
+    return models
 
 
 def _check_inputs(settings: Settings) -> None:

@@ -96,7 +96,8 @@ class Rescans(Extra[RepeatRequest, Registration]):
     def plan(self, selection: Selection) -> dict[Source, RepeatRequest] | None:
         if (kind := selection.settings.retest) is None:
             return None
-        firsts, seen = first_of_repeats(selection.all_sessions, kind), Counter[Source]()
+        order = selection.settings.session_order
+        firsts, seen = first_of_repeats(selection.all_sessions, kind, order), Counter[Source]()
         LOGGER.info('Scans that are repeats by %s: %d.', kind, len(firsts))
         requests = dict.fromkeys(
             selection.sources, RepeatRequest(kind=kind, first=None, position=0)

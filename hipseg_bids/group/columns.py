@@ -11,18 +11,39 @@ MEANINGS = {
     'ci_low': 'The lower end of the 95 % confidence interval.',
     'ci_high': 'The upper end of the 95 % confidence interval.',
     't': "Student's t.",
-    'df': "Degrees of freedom; Satterthwaite's for the mixed model.",
+    'df': "Degrees of freedom; Satterthwaite's for a mixed model.",
     'p': 'The two-sided p value, not adjusted.',
     'p_adjusted': "Holm's adjustment: over a method's contrasts, or over all methods' slopes.",
-    'term': 'The term of the mixed model.',
-    'f': 'The type III F statistic.',
+    'term': 'The term of the model.',
+    'f': "The type III F statistic; for terms with method, by default, from Pillai's trace.",
     'df_num': 'Its numerator degrees of freedom.',
-    'df_den': "Its denominator degrees of freedom, by Satterthwaite's method.",
+    'df_den': "Its denominator degrees of freedom; Satterthwaite's with --mixed-model paper.",
     'group_a': 'The group from whose volume the other is subtracted.',
     'group_b': 'The group whose volume is subtracted.',
     'n_a': 'People in group_a.',
     'n_b': 'People in group_b.',
     'hedges_g': "Hedges' g of each person's mean of both sides, not adjusted for covariates.",
+    'adjusted_g': "The estimate over the residuals' SD, with Hedges' correction.",
+    'adjusted_mean': "The group's mean at everyone's mean of each covariate.",
+    'covariates': 'The columns that the comparison is adjusted for.',
+    'model': 'The name that was given to --model.',
+    'outcome': 'The left side of its formula.',
+    'formula': 'The formula, as it was typed.',
+    'n_people': 'The people whose scans those are.',
+    'variable': 'What is described; people counts the group.',
+    'level': 'The level of a factor that is counted.',
+    'min': 'The least value.',
+    'max': 'The greatest value.',
+    'left_out': 'People who were left out at this step, and at no earlier one.',
+    'remaining': 'People who are left after it.',
+    'details': 'The scans or rows concerned, or the cause in full.',
+    'lesion_mm3': "The volume of the scan's lesion mask.",
+    'tiv_ml': 'The sum of grey matter, white matter and CSF, in the default tissue model.',
+    'analysed': 'true for the one scan of each person that the analyses use.',
+    'visit_scan': 'true for the one scan of each visit that change and mixed models use.',
+    'choice': 'Why the scan is analysed or not.',
+    'years_from_baseline': "The time since the person's first session, from dates or ages.",
+    'headline': "true for the rows that are the study's own result.",
     'partial_r': 'The correlation with the group column, given the covariates.',
     'r': "Pearson's correlation with the manual volumes.",
     'rho': "Spearman's correlation with lesion volume.",
@@ -70,8 +91,8 @@ MEANINGS = {
     'dice_n': 'People with a Dice between repeats.',
     'dice_class': 'good from 0.7, otherwise poor.',
     'covariate': 'age, sex, or the mean absolute difference in the composite of image quality.',
-    'baseline_scan': "The first scan of the person's first session.",
-    'baseline_mm3': 'volume_mm3 in that scan.',
+    'baseline_scan': "The analysed scan, which is of the person's first session.",
+    'baseline_mm3': 'The same volume in that scan.',
     'years': 'The time since then, from acq_time or else age.',
     'change_mm3': 'volume_mm3 minus baseline_mm3.',
     'change_percent': 'That as a share of baseline_mm3.',
@@ -110,7 +131,36 @@ PREFIXES = {
     'yearly_': '{} divided by years.',
 }
 TISSUE_MEASURE = {'measure': 'A column of tissue.tsv, or a ratio of tissue_arteries.tsv.'}
+HEADLINE_MEASURE = {'measure': 'The headline hippocampus: L, R or total.'}
+LEFT_OUT = {'step': 'Why people were left out of the headline result.'}
 OWN_MEANINGS = {
+    'headline_tests': {
+        **HEADLINE_MEASURE,
+        'hedges_g': "Hedges' g, not adjusted for covariates.",
+        'p_adjusted': "Holm's adjustment over this measure's comparisons.",
+    },
+    'mixed_model': {'p': 'The p value; for group:method in up to 200 people, by permutation.'},
+    'headline_means': HEADLINE_MEASURE,
+    'models': {
+        'term': 'The coefficient; group[T.b] is the level b minus the reference level.',
+        'estimate': "The coefficient, in the outcome's units.",
+        'n': 'Scans that were fitted: one for each person, or for each visit.',
+    },
+    'demographics': {'percent': 'Those people as a share of the group.'},
+    'inclusion': LEFT_OUT,
+    'left_out': LEFT_OUT,
+    'change': {
+        'method': 'The segmenter; edited compares headline masks of which either was corrected.',
+        'volume_mm3': "The later scan's volume, of the kind that measure names.",
+        'measure': 'The column of volumes.tsv that is used: reported_mm3 if the method has it.',
+    },
+    'wide': {
+        f'hippocampus_{side}_mm3': (
+            f"The {name} headline volume: the headline method's reported_mm3, or a corrected "
+            "mask's. Undefined if a side failed or was excluded, or the scan is set aside."
+        )
+        for side, name in {'L': 'left', 'R': 'right', 'total': 'total'}.items()
+    },
     'reliability': {'dice': "The mean over people of each one's mean Dice between repeats."},
     'rescan_correlations': {'r': "Pearson's correlation of the covariate with rescan Dice."},
     'tissue_summary': TISSUE_MEASURE,
@@ -129,8 +179,12 @@ ENDINGS = {
     'L_mm3': 'The left volume_mm3; undefined if that side failed or is flagged fail.',
     'R_mm3': 'The right volume_mm3, likewise.',
     'asymmetry': '2 (L - R) / (L + R).',
-    'L_adjusted_mm3': 'The left volume, less its regression on icv_mm3 among first scans.',
+    'L_adjusted_mm3': (
+        'The left volume, less its regression on icv_mm3 among the analysed scans, or among '
+        'those of --controls.'
+    ),
     'R_adjusted_mm3': 'The right volume, likewise.',
+    'total_adjusted_mm3': 'The total volume, likewise.',
     'flag_L': "The left side's quality flag.",
     'flag_R': "The right side's quality flag.",
 }

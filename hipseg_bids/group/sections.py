@@ -12,22 +12,36 @@ from hipseg_bids.group.analyses import (
     describing,
     error_maps,
     evaluation,
+    headline,
     lesions,
     models,
+    people,
     reliability,
     tissues,
     tracing,
 )
 from hipseg_bids.group.analyses.error_maps import Summaries
+from hipseg_bids.group.analyses.own_models import own_models
+from hipseg_bids.group.analyses.wide import every_scan, wide_table
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.labels import CONSENSUS, MANUAL
-from hipseg_bids.reports.blocks import Block, Section
+from hipseg_bids.reports.blocks import Alert, Block, Section
+
+HEADLINE = 'Hippocampal volume by group'
+GROUPS_BY_METHOD = 'Differences between groups, by method'
+TRACING = 'Scans to trace by hand'
 
 
 def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
+    """Run every analysis, in the order of the page."""
+    sample, wide = headline.headline_sample(cohort), wide_table(cohort)
     analyses: dict[str, Callable[[], Iterator[Block]]] = {
-        'Volumes': partial(describing.volumes, cohort),
-        'Differences between groups': partial(models.mixed_model, cohort),
+        HEADLINE: partial(headline.headline, cohort, sample),
+        'Your models': partial(own_models, cohort, wide),
+        'The people': partial(people.people, cohort, sample),
+        'Change over time': partial(change.change, cohort),
+        'Volumes by method': partial(describing.volumes, cohort),
+        GROUPS_BY_METHOD: partial(models.groups_by_method, cohort),
         'Formal evaluation': partial(evaluation.formal_evaluation, cohort),
         'Against the manual labels': partial(describing.scores, cohort, MANUAL),
         'Error maps': partial(error_maps.error_maps, errors),
@@ -37,12 +51,24 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         'Scaling maps': partial(comparing.scaling, cohort),
         'Lesions': partial(lesions.lesions, cohort),
         'Test-retest reliability': partial(reliability.reliability, cohort),
-        'Change over time': partial(change.change, cohort),
         'Tissues': partial(tissues.tissues, cohort),
-        'Scans to trace by hand': partial(tracing.sample, cohort),
-        'Every scan': partial(describing.wide, cohort),
+        TRACING: partial(tracing.sample, cohort),
+        'Every scan': partial(every_scan, cohort, wide),
     }
     return [_section(title, analysis) for title, analysis in analyses.items()]
+
+
+def warnings_of(cohort: Cohort, sections: list[Section]) -> list[str]:
+    """List what the user must hear of: every alert, and what they asked for and did not get."""
+    blocks = (block for section in sections for block in section.blocks)
+    warnings = cohort.traits.warnings + [each.text for each in blocks if isinstance(each, Alert)]
+    asked = {
+        HEADLINE: cohort.group_column,
+        GROUPS_BY_METHOD: cohort.group_column,
+        TRACING: cohort.settings.trace_sample,
+    }
+    causes = {each.needs: each.title for each in sections[::-1] if asked.get(each.title)}
+    return warnings + [f'{title} was not run: {why}.' for why, title in causes.items() if why]
 
 
 def _section(title: str, analysis: Callable[[], Iterator[Block]]) -> Section:

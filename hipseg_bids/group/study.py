@@ -15,7 +15,7 @@ from hipseg_bids.files import json_bytes
 from hipseg_bids.group.analyses.error_maps import summarise_error_maps, write_mean_error_maps
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.gathering import Gathered, gather
-from hipseg_bids.group.sections import run_analyses
+from hipseg_bids.group.sections import run_analyses, warnings_of
 from hipseg_bids.group.standing import Standing
 from hipseg_bids.group.tables import write_table
 from hipseg_bids.inputs.exclusions import Exclusions, read_exclusions
@@ -85,11 +85,11 @@ def _analyse(
     _write_lists(files, standing, exclusions)
     errors = summarise_error_maps(settings.output_dir, gathered.scans)
     write_mean_error_maps(files, errors)
-    cohort = Cohort(gathered, settings)
+    cohort = Cohort(gathered, settings, exclusions)
     sections = run_analyses(cohort, errors)
     for table in (block for each in sections for block in each.blocks if isinstance(block, Table)):
-        write_table(files, table.name, table.frame)
-    warnings += _asked_in_vain(sections, cohort)
+        write_table(files, table.name, table.frame, table.meanings)
+    warnings += warnings_of(cohort, sections)
     page = settings.output_dir / PAGE
     tables = {name for name in written if name.endswith('.tsv')}
     changed = files.changes_files or not tables <= files.checksums.keys()
@@ -117,18 +117,6 @@ def _write_lists(files: Transaction, standing: Standing, exclusions: Exclusions)
         write_table(files, name, pd.DataFrame(rows, columns=columns))
 
 
-def _asked_in_vain(sections: list[Section], cohort: Cohort) -> list[str]:
-    asked = {
-        'Differences between groups': cohort.group_column,
-        'Scans to trace by hand': cohort.settings.trace_sample,
-    }
-    return [
-        f'{each.title} was not run: {each.needs}.'
-        for each in sections
-        if each.needs and asked.get(each.title)
-    ]
-
-
 def _write_page(
     files: Transaction,
     sections: list[Section],
@@ -144,7 +132,7 @@ def _write_page(
         gathered.tables['quality'],
         texts=list(gathered.texts),
         scans=gathered.scans,
-        people=len(cohort.first_scans),
+        people=len(cohort.analysed),
         contrast=cohort.contrast,
         missing=standing.missing,
         failures=gathered.failures,

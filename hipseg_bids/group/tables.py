@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 
@@ -55,11 +55,14 @@ def row_table_writer(
     _write_sidecar(files, table.name, table.meanings.items())
 
 
-def write_table(files: Transaction, name: str, frame: pd.DataFrame) -> None:
-    """Write a data frame as ``group/<name>.tsv``."""
+def write_table(
+    files: Transaction, name: str, frame: pd.DataFrame, given: Mapping[str, str] | None = None
+) -> None:
+    """Write a data frame as ``group/<name>.tsv``; ``given`` defines the user's own columns."""
     values = frame.astype(object).where(frame.notna(), None).to_numpy().T.tolist()
     files.write({f'group/{name}.tsv': tsv_header(frame.columns) + tsv_lines(values)})
-    _write_sidecar(files, name, ((column, _meaning(name, column)) for column in frame.columns))
+    meanings = ((each, (given or {}).get(each) or _meaning(name, each)) for each in frame.columns)
+    _write_sidecar(files, name, meanings)
 
 
 def _write_sidecar(files: Transaction, name: str, meanings: Iterable[tuple[str, str]]) -> None:

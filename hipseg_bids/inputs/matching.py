@@ -16,7 +16,7 @@ LOGGER = logging.getLogger(__name__)
 SCAN_ENTITY = re.compile(
     r'(?<![a-z0-9])(sub|ses|acq|ce|rec|run|echo)-([a-z0-9+]+)', flags=re.IGNORECASE
 )
-NATIVE_SPACES = ('T1w', 'T2w', 'orig', 'native', 'individual')
+NATIVE_SPACES = ('T1w', 'T2w', 'orig', 'native', 'individual', 'anat', 'fsnative', 'scanner')
 
 
 def space_of(name: str) -> str | None:

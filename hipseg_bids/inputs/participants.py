@@ -1,81 +1,112 @@
-"""What participants.tsv and each sessions.tsv say of the people behind the scans."""
+"""Reading participants.tsv, each person's sessions.tsv, and their JSON sidecars.
+
+Cells stay text here. :mod:`~hipseg_bids.inputs.variables` says what they mean.
+"""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from hipseg_bids.errors import DataError
-from hipseg_bids.inputs.typed_tables import Line, read_typed_table
+from hipseg_bids.inputs.typed_tables import (
+    BLANK,
+    MISSING,
+    Line,
+    column_name,
+    read_typed_table,
+    tidy,
+)
 
-NUMBER = re.compile(r'[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?', re.IGNORECASE)
-SEXES = {'f': 'F', 'female': 'F', 'm': 'M', 'male': 'M', 'o': 'O', 'other': 'O'}
 Visit = tuple[str, str | None]  # a participant and a session
+KEYS = ('participant_id', 'session_id')
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A column's name, with the ``Units`` and ``Levels`` that its sidecar gives."""
+
+    name: str
+    units: str | None = None
+    levels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A value as it was typed, with its line and file for messages."""
+
+    text: str
+    where: str
+    heading: Heading
+
+    def __str__(self) -> str:
+        return f'{self.where}: {self.heading.name} is {self.text!r}'
 
 
 @dataclass
 class Participants:
+    """The rows of the people who were asked for.
+
+    Attributes
+    ----------
+    columns
+        The names of all the tables' columns, other than those that name a person or session.
+    rows
+        Each row's cells by column. A row that is about the person has None for its session.
+    unmatched
+        The rows of participants.tsv whose label is that of nobody who was asked for.
+    """
+
     columns: list[str] = field(default_factory=list)
-    lines: dict[Visit, Line] = field(default_factory=dict)  # with no session, for the person
+    rows: dict[Visit, dict[str, Cell]] = field(default_factory=dict)
+    unmatched: list[Line] = field(default_factory=list)
 
-    def texts(self, column: str, visits: Mapping[str, Visit]) -> dict[str, tuple[str, str]]:
-        """Give each scan's cell and where it stands; a session's comes before the person's."""
+    def cells(self, columns: Sequence[str], visits: Iterable[Visit]) -> dict[Visit, Cell]:
+        """Give each visit's cell from the first of ``columns`` that has one.
+
+        A session's row comes before the person's.
+        """
         found = {}
-        for scan, (person, session) in visits.items():
-            for line in filter(
-                None, (self.lines.get((person, None)), self.lines.get((person, session)))
-            ):
-                if column in line.cells:
-                    found[scan] = (line.cells[column], line.where)
+        for visit in visits:
+            rows = self.rows.get(visit, {}), self.rows.get((visit[0], None), {})
+            if cell := next((row[name] for row in rows for name in columns if name in row), None):
+                found[visit] = cell
         return found
-
-    def values(self, column: str, visits: Mapping[str, Visit]) -> pd.Series:
-        """Give a column by scan: as numbers if most of it is, or else as levels."""
-        cells = self.texts(column, visits)
-        # BIDS hides ages over 88 as 89+.
-        texts = {scan: re.sub(r'^(89|90)\+$', r'\1', text) for scan, (text, _) in cells.items()}
-        odd = [scan for scan, text in texts.items() if not NUMBER.fullmatch(text)]
-        almost = [scan for scan in odd if NUMBER.fullmatch(texts[scan].replace(',', '.'))]
-        if almost or 0 < 2 * len(odd) <= len(texts):
-            text, where = cells[(almost or odd)[0]]
-            raise DataError(f'{where}: {column} is {text!r}; write a number such as 54.5, or n/a')
-        if not odd:
-            return pd.Series({scan: float(text) for scan, text in texts.items()}, dtype=float)
-        spelling = {
-            text.casefold(): text for text, _ in Counter(texts.values()).most_common()[::-1]
-        }
-        spelling |= SEXES if column in ('sex', 'gender') else {}
-        return pd.Series({scan: spelling[text.casefold()] for scan, text in texts.items()})
 
 
 def read_participants(bids_dir: Path, visits: Iterable[Visit]) -> Participants:
-    """Read the rows of those who have results; either file may be absent."""
+    """Read the rows of the people in ``visits``. Any of the files may be absent."""
     sessions: dict[str, set[str]] = {}
     for person, session in visits:
         sessions.setdefault(person, set()).update([session] if session else [])
     result = Participants()
     if (path := bids_dir / 'participants.tsv').exists():
-        people = Labels(sessions, 'sub')
-        for line in _lines(path, 'participant_id', result):
-            if found := people.find(line, 'participant_id'):
-                person, given = found, 'session_id' in line.cells and bool(sessions[found])
-                session = (
-                    Labels(sessions[person], 'ses').find(line, 'session_id') if given else None
-                )
-                if session or not given:
-                    _add(result, (person, session), line)
+        _read_people(path, sessions, result)
+    shared = _read_sidecar(bids_dir / 'sessions.json')
     for person, own in sessions.items():
         if own and (path := bids_dir / person / f'{person}_sessions.tsv').exists():
+            headings = shared | _read_sidecar(path.with_suffix('.json'))
+            labels, rows = Labels(own, 'ses'), dict[Visit, Line]()
             for line in _lines(path, 'session_id', result):
-                if session := Labels(own, 'ses').find(line, 'session_id'):
-                    known = result.lines.pop((person, session), line)
-                    _add(result, (person, session), Line(line.where, known.cells | line.cells))
+                if session := labels.find(line, 'session_id'):
+                    _add(rows, (person, session), line)
+            _keep(rows, headings, result)
     return result
+
+
+def _read_people(path: Path, sessions: Mapping[str, set[str]], result: Participants) -> None:
+    people, rows = Labels(sessions, 'sub'), dict[Visit, Line]()
+    for line in _lines(path, 'participant_id', result):
+        if not (person := people.find(line, 'participant_id')):
+            result.unmatched.append(line)
+        elif not sessions[person] or line.cells.get('session_id', '').lower() in MISSING:
+            _add(rows, (person, None), line)
+        elif session := Labels(sessions[person], 'ses').find(line, 'session_id'):
+            _add(rows, (person, session), line)
+    _keep(rows, _read_sidecar(path.with_suffix('.json')), result)
 
 
 class Labels:
@@ -88,9 +119,10 @@ class Labels:
             self._known.setdefault(self._plain(label), []).append(label)
 
     def _plain(self, text: str) -> str:
-        return text.lower().removeprefix(f'{self.prefix}-').lstrip('0')
+        return text.lower().removeprefix(f'{self.prefix}-').removesuffix('.0').lstrip('0')
 
     def find(self, line: Line, column: str) -> str | None:
+        """Give the known label that a row's ``column`` means, or None if it means none."""
         if (text := line.cells.get(column)) is None:
             raise DataError(f'{line.where} has no {column}')
         options = self._known.get(self._plain(text), [])
@@ -101,12 +133,49 @@ class Labels:
 
 
 def _lines(path: Path, key: str, result: Participants) -> list[Line]:
-    columns, lines = read_typed_table(path, [key])
-    skipped = ('participant_id', 'session_id', *result.columns)
-    result.columns += [name for name in columns if name not in skipped]
+    # Whether a dash or NA is a missing value depends on the rest of its column, so they stay.
+    columns, lines = read_typed_table(path, [key], BLANK)
+    result.columns += [name for name in columns if name not in (*KEYS, *result.columns)]
     return lines
 
 
-def _add(result: Participants, visit: Visit, line: Line) -> None:
-    if (first := result.lines.setdefault(visit, line)).cells != line.cells:
+def _add(rows: dict[Visit, Line], visit: Visit, line: Line) -> None:
+    if (first := rows.setdefault(visit, line)).cells != line.cells:
         raise DataError(f'{line.where} gives {visit[0]} again, and differs from {first.where}')
+
+
+def _keep(rows: dict[Visit, Line], headings: dict[str, Heading], result: Participants) -> None:
+    for visit, line in rows.items():
+        cells = result.rows.setdefault(visit, {})
+        for name, text in line.cells.items():
+            heading = headings.get(name) or Heading(name)
+            is_gap = text.lower() in MISSING and text != '-' and text not in heading.levels
+            if not is_gap:
+                cells[name] = Cell(text, line.where, heading)
+
+
+def _read_sidecar(path: Path) -> dict[str, Heading]:
+    if not path.exists():
+        return {}
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DataError(f'cannot read {path} as JSON: {error}') from error
+    return {
+        column_name(name): _heading(column_name(name), entry)
+        for name, entry in _as_dict(content).items()
+    }
+
+
+def _heading(name: str, entry: Any) -> Heading:
+    fields = {key.lower(): value for key, value in _as_dict(entry).items()}
+    levels = {
+        tidy(level): tidy(str(_as_dict(meaning).get('Description', meaning)))
+        for level, meaning in _as_dict(fields.get('levels')).items()
+    }
+    units = tidy(str(fields.get('units') or fields.get('unit') or ''))
+    return Heading(name, None if units.lower() in MISSING else units, levels)
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

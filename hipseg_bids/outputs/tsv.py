@@ -46,7 +46,8 @@ def _rounded_cells(values: Sequence[object]) -> list[str]:
 @lru_cache(4096)
 def _text(value: str | None) -> str:
     text = ' '.join((value or '').split()) or UNDEFINED
-    text = f"'{text}" if text.startswith(FORMULA_STARTS) else text  # else a spreadsheet runs it
+    if text.startswith(FORMULA_STARTS) and text not in ('+', '-'):  # a lone sign is a level
+        text = f"'{text}"  # else a spreadsheet runs it
     return '"{}"'.format(text.replace('"', '""')) if '"' in text else text
 
 

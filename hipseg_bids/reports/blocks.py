@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,14 @@ class Table:
     caption: str = ''
     view: pd.DataFrame | None = None
     shown: bool = True
+    meanings: dict[str, str] = field(default_factory=dict)  # of the columns that the user named
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A warning, which goes to the terminal and the top of the page in place of its section."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Overlay:
     caption: str
 
 
-Block = str | Table | Chart | Overlay
+Block = str | Alert | Table | Chart | Overlay
 
 
 @dataclass(frozen=True)
@@ -49,3 +57,8 @@ class Section:
     title: str
     blocks: list[Block]
     needs: str | None = None  # why it stopped short, or what would enable it
+
+    @property
+    def body(self) -> list[Block]:
+        """Give the blocks that are shown under the title, which are all but the alerts."""
+        return [block for block in self.blocks if not isinstance(block, Alert)]

@@ -33,7 +33,7 @@ def write_group_page(
     script = resources.files(__package__).joinpath('templates/sorting.js').read_text()
     # Users' text reaches the figures, where dollar signs must not start mathematics.
     with mpl.rc_context({'text.parse_math': False, 'font.size': 9, 'pdf.fonttype': 42}):
-        rendered = [(each, [_render(block, files) for block in each.blocks]) for each in sections]
+        rendered = [(each, [_render(block, files) for block in each.body]) for each in sections]
     page = render_page(
         'group.html',
         title='Group report',
@@ -90,6 +90,8 @@ def _table(table: Table) -> dict[str, Any]:
 def _cell(column: str, value: Any) -> str:
     if pd.isna(value):
         return UNDEFINED
+    if isinstance(value, bool):
+        return str(value).lower()
     if not isinstance(value, float):
         return str(value)
     if column in ('p', 'p_adjusted', 'p_bonferroni'):

@@ -5,67 +5,64 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.cohort import Cohort
-from hipseg_bids.inputs.sources import natural_order
-from hipseg_bids.labels import HIPPOCAMPUS
+from hipseg_bids.inputs.timeline import HOW_TO_ORDER
+from hipseg_bids.labels import EDITED, HIPPOCAMPUS
 from hipseg_bids.reports.blocks import Block, Table
 
 REGION = ['method', 'hemi', 'structure']
+PAIR = ['participant_id', 'session_id', 'scan', 'baseline_scan', 'years']
 MIN_YEARS = 0.1  # over less, a rate would only magnify the noise
 
 
 def change(cohort: Cohort) -> Iterator[Block]:
-    visits = _visits(cohort)
-    if not visits['participant_id'].duplicated().any():
+    """Compare each later visit's volumes with those of the person's first."""
+    pairs = follow_ups(cohort)
+    if pairs.empty:
+        if not all(timeline.first_is_known for timeline in cohort.timelines.values()):
+            raise UndefinedError(f'the order of the sessions is not known; {HOW_TO_ORDER}')
         raise UndefinedError('it needs people with two sessions that are not --retest repeats')
-    first = visits.groupby('participant_id').transform('first', skipna=False)
-    years = (visits['date'] - first['date']).dt.total_seconds() / (365.25 * 86400)
-    # An age that is the same in both sessions is the person's, and tells no interval.
-    aged = (visits['age'] - first['age']).where(lambda gap: gap != 0)
-    visits = visits.assign(baseline_scan=first['scan'], years=years.fillna(aged))
-    volumes = cohort.volumes[['scan', *REGION, 'volume_mm3']]
-    table = visits[visits['scan'] != visits['baseline_scan']].drop(columns=['date', 'age'])
-    table = table.merge(volumes).merge(
-        volumes.rename(columns={'scan': 'baseline_scan', 'volume_mm3': 'baseline_mm3'})
-    )
+    edited = [name for name, scan in cohort.scans.items() if scan.headline == EDITED]
+    corrected = pairs[pairs['scan'].isin(edited) | pairs['baseline_scan'].isin(edited)]
+    table = _paired(pairs, cohort.with_study_volumes(cohort.volumes))
+    automatic = ~table['scan'].isin(corrected['scan'])
+    table['headline'] = automatic & (table['method'] == cohort.headline)
+    if len(corrected):
+        rows = _paired(corrected, cohort.headline_rows.assign(method=EDITED))
+        table = pd.concat([table, rows.assign(headline=True)], ignore_index=True)
     table['change_mm3'] = table['volume_mm3'] - table['baseline_mm3']
     table['change_percent'] = 100 * table['change_mm3'] / table['baseline_mm3']
     span = table['years'].where(table['years'] >= MIN_YEARS)
     table['yearly_change_mm3'] = table['change_mm3'] / span
     table['yearly_change_percent'] = table['change_percent'] / span
-    view = table[(table['method'] == cohort.headline) & (table['structure'] == HIPPOCAMPUS)]
+    view = table[table['headline'] & (table['structure'] == HIPPOCAMPUS)]
+    table['measure'] = table.pop('measure')
+    table['headline'] = table.pop('headline')
     caption = (
-        f"{cohort.headline}'s hippocampus against each person's first session. Yearly rates need "
-        'acq_time or age in sessions.tsv. Change of scanner or protocol also shows as change.'
+        "The headline hippocampus against each person's first session. Yearly rates need acq_time "
+        'or age for each session. Change of scanner or protocol also shows as change.'
     )
     shown = ['scan', 'hemi', 'years', 'change_mm3', 'change_percent', 'yearly_change_percent']
     yield Table('change', table, caption, view[shown])
 
 
-def _visits(cohort: Cohort) -> pd.DataFrame:
-    """List each session's first scan, in order of time where that is known."""
+def follow_ups(cohort: Cohort) -> pd.DataFrame:
+    """List each later visit's scan, with its ``baseline_scan`` and the ``years`` since."""
     repeated = {each.participant_id for each in cohort.scans.values() if each.retest == 'session'}
-    scans = [
-        scan
-        for scan in sorted(cohort.visits, key=natural_order)
-        if cohort.visits[scan][1] and cohort.visits[scan][0] not in repeated
-    ]
-    rows = [(*cohort.visits[scan], scan) for scan in scans]
-    visits = pd.DataFrame(rows, columns=['participant_id', 'session_id', 'scan'])
-    visits = visits.drop_duplicates(['participant_id', 'session_id'])
-    if not visits['participant_id'].duplicated().any():
-        return visits
-    times = {
-        scan: text for scan, (text, _) in cohort.people.texts('acq_time', cohort.visits).items()
-    }
-    ages = cohort.people.values('age', cohort.visits)
-    visits['date'] = pd.to_datetime(
-        visits['scan'].map(times.get), format='ISO8601', errors='coerce', utc=True
-    )
-    visits['age'] = visits['scan'].map(ages) if is_numeric_dtype(ages) else float('nan')
-    whole = visits[['date', 'age']].notna().groupby(visits['participant_id']).transform('all')
-    order = visits[['date', 'age']].where(whole).join(visits['participant_id'])
-    return visits.loc[order.sort_values(['participant_id', 'date', 'age']).index]
+    baselines = {cohort.visits[scan][0]: scan for scan in cohort.analysed}
+    rows = []
+    for scan in cohort.choices.by_visit:
+        person, session = cohort.visits[scan]
+        if person not in repeated and baselines.get(person, scan) != scan:
+            years = cohort.timelines[person].years.get(session)
+            rows.append((person, session, scan, baselines[person], years))
+    return pd.DataFrame(rows, columns=PAIR).astype({'years': float})
+
+
+def _paired(pairs: pd.DataFrame, volumes: pd.DataFrame) -> pd.DataFrame:
+    later = volumes[['scan', *REGION, 'volume_mm3', 'measure']]
+    first = later.drop(columns='measure')
+    first = first.rename(columns={'scan': 'baseline_scan', 'volume_mm3': 'baseline_mm3'})
+    return pairs.merge(later).merge(first)

@@ -9,17 +9,18 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from hipseg_bids.errors import UndefinedError
+from hipseg_bids.errors import UndefinedError, listed
 from hipseg_bids.group.charts import method_charts
 from hipseg_bids.group.cohort import NEEDS, Cohort
 from hipseg_bids.group.frames import PAIR_SCORES
 from hipseg_bids.group.stats.agreement import concordance, concordance_class
-from hipseg_bids.group.stats.comparisons import MIN_PEOPLE, mean_test, worse_ranks
+from hipseg_bids.group.stats.comparisons import MIN_PEOPLE, mean_test, shared_columns, worse_ranks
 from hipseg_bids.group.stats.scaling import classical_scaling
 from hipseg_bids.labels import CONSENSUS, HEMIS
 from hipseg_bids.reports.blocks import Block, Chart, Table
 
 RANKED = [*PAIR_SCORES, 'jaccard', 'assd_mm']
+MIN_SHARE = 0.5  # a method is not ranked if that would leave fewer of the people
 
 
 def dissimilarity(values: pd.DataFrame, measure: str) -> pd.DataFrame:
@@ -33,8 +34,10 @@ def concordances(cohort: Cohort) -> Iterator[Block]:
         volumes = side.pivot(index='scan', columns='method', values='volume_mm3').reindex(
             columns=methods
         )
+        values = dict(zip(methods, volumes.to_numpy(float).T, strict=True))
         for one, other in combinations(methods, 2):
-            both = volumes[[one, other]].dropna().to_numpy()
+            both = np.column_stack([values[one], values[other]])
+            both = both[np.isfinite(both).all(axis=1)]
             value = concordance(*both.T)
             keys = {'method': one, 'other': other, 'hemi': hemi, 'n': len(both)}
             rows.append(keys | {'ccc': value, 'class': concordance_class(value)})
@@ -43,32 +46,37 @@ def concordances(cohort: Cohort) -> Iterator[Block]:
     table = pd.DataFrame(rows)
     caption = "Lin's concordance of hippocampal volumes: left below the diagonal, right above."
     yield Chart('concordance', partial(method_charts.concordance, table), caption)
-    yield Table('concordance', table, "On each person's first scan.")
+    yield Table('concordance', table, 'On one scan of each person.')
 
 
 def ranks(cohort: Cohort) -> Iterator[Block]:
+    """Rank the methods on the people whom they share."""
     counts, leaders = [], []
     for reference in cohort.references:
         scores = cohort.scores(reference)
-        scored = scores.dropna(subset='dice')['method'].unique()
-        if len(scored) < 2:
+        ranked, rare = _comparable(scores)
+        if rare:
+            yield f'Not ranked against {reference}, for having too few people: {listed(rare)}.'
+        if len(ranked) < 2:
             continue
-        cases = scores.pivot(
-            index=['participant_id', 'scan', 'hemi'], columns='method', values=RANKED
+        # A method that failed on a side has a row for it. One that was never run there has not.
+        cases = scores[scores['method'].isin(ranked)].assign(was_run=1.0)
+        cases = cases.pivot(
+            index=['participant_id', 'scan', 'hemi'], columns='method', values=[*RANKED, 'was_run']
         )
-        for measure in RANKED:
-            values, keys = (
-                cases[measure][scored].dropna(how='all'),
-                {'reference': reference, 'measure': measure},
-            )
-            leaders.append(keys | _leaders(values, measure))
+        cases = cases[cases['was_run'].notna().all(axis=1)]
+        for measure in RANKED if len(cases) else ():
+            values = cases[measure][ranked].dropna(how='all')
+            keys = {'reference': reference, 'measure': measure}
+            leaders.append(keys | _leaders(values.dropna(), measure))
             if measure in PAIR_SCORES:
                 counts.append(_rank_counts(values, measure).assign(**keys))
     if not counts:
         raise UndefinedError(f'run two methods and {NEEDS["manual"]}, or {NEEDS[CONSENSUS]}')
     caption = (
-        'The best and worst mean, and a paired t test of the best minus the second on each '
-        "person's mean. The two were chosen from these data, so p is optimistic."
+        'The best and worst mean on the sides that all the methods have, and a paired t test of '
+        "the best minus the second on each person's mean. "
+        'The two were chosen from these data, so p is optimistic.'
     )
     yield Table('best_methods', pd.DataFrame(leaders), caption)
     table = pd.concat(counts)[['reference', 'measure', 'method', 'rank', 'cases', 'share']]
@@ -78,6 +86,15 @@ def ranks(cohort: Cohort) -> Iterator[Block]:
         )
         yield Chart(f'ranks_{reference}', partial(method_charts.ranks, rows), caption)
     yield Table('ranks', table, shown=False)
+
+
+def _comparable(scores: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """Split the scored methods into those that enough people share, and the rest."""
+    scored = scores.groupby(['participant_id', 'method'], sort=False)['dice'].count()
+    present = scored.unstack(fill_value=0)[scores['method'].unique()] > 0
+    present = present.loc[:, present.any()]
+    shared = shared_columns(present, MIN_SHARE)
+    return shared, [name for name in present if name not in shared]
 
 
 def _leaders(values: pd.DataFrame, measure: str) -> dict:
@@ -100,6 +117,9 @@ def scaling(cohort: Cohort) -> Iterator[Block]:
     names = list(dict.fromkeys([*pairs['method'], *pairs['other']]))
     if CONSENSUS not in names:
         raise UndefinedError(NEEDS[CONSENSUS])
+    if CONSENSUS in cohort.references:
+        rare = _comparable(cohort.scores(CONSENSUS))[1]
+        names = [name for name in names if name not in rare]
     maps = {}
     for measure in PAIR_SCORES:
         means = pairs.pivot(index='method', columns='other', values=measure).reindex(

@@ -1,4 +1,4 @@
-"""Volumes and scores by method, side and group, and the table with one row a scan."""
+"""Volumes and scores by method, side and group."""
 
 from __future__ import annotations
 
@@ -12,11 +12,10 @@ from pandas.api.types import is_numeric_dtype
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.gathering import SCORES
-from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK, UNTRACED
+from hipseg_bids.labels import EDITED, HIPPOCAMPUS, OK, UNTRACED
 from hipseg_bids.reports import charts
 from hipseg_bids.reports.blocks import Block, Chart, Table
 
-MIN_FOR_ADJUSTING = 10
 SHOWN = ['dice', 'hd95_mm', 'assd_mm', 'volume_difference', 'loo_dice']
 
 
@@ -26,16 +25,16 @@ def volumes(cohort: Cohort) -> Iterator[Block]:
     )
     if cohort.hippocampi.empty:
         raise UndefinedError('no side has a usable volume')
-    table = cohort.volumes[cohort.volumes['scan'].isin(cohort.first_scans)]
+    table = cohort.volumes[cohort.volumes['scan'].isin(cohort.analysed)]
     summary = _summary(cohort, table, ['volume_mm3'])
     draw = partial(
         charts.by_method, _grouped(cohort, cohort.hippocampi), 'volume_mm3', 'hippocampus (mm³)'
     )
-    yield Chart('volumes', draw, "Each person's first scan. Sides flagged fail are left out.")
+    yield Chart('volumes', draw, 'One scan of each person. Sides flagged fail are left out.')
     yield Table(
         'volume_summary',
         summary,
-        'Mean (SD) of the hippocampus in mm³.',
+        "Mean (SD) of the hippocampus's volume_mm3.",
         _compact(summary, 'hemi', 0),
     )
 
@@ -51,43 +50,10 @@ def scores(cohort: Cohort, reference: str) -> Iterator[Block]:
     yield Table(f'score_summary_{reference}', summary, caption, view)
 
 
-def wide(cohort: Cohort) -> Iterator[Block]:
-    scans = pd.DataFrame(cohort.visits, ['participant_id', 'session_id']).T.rename_axis('scan')
-    flags = cohort.table('quality').pivot(index='scan', columns='hemi', values='flag')
-    icv = cohort.column('icv_mm3').reindex(scans.index)
-    columns = {f'flag_{hemi}': flags.get(hemi) for hemi in HEMIS} | {'icv_mm3': icv}
-    for (method, structure), rows in cohort.volumes.groupby(['method', 'structure'], sort=False):
-        sides = rows.pivot(index='scan', columns='hemi', values='volume_mm3')
-        sides, name = sides.reindex(index=scans.index, columns=HEMIS), f'{method}_{structure}'
-        columns |= {f'{name}_{hemi}_mm3': sides[hemi] for hemi in HEMIS}
-        columns[f'{name}_asymmetry'] = 2 * (sides['L'] - sides['R']) / (sides['L'] + sides['R'])
-        for hemi in HEMIS:
-            columns[f'{name}_{hemi}_adjusted_mm3'] = _adjusted(
-                sides[hemi], icv, cohort.first_scans
-            )
-    table = scans.join(pd.DataFrame(columns, scans.index)).reset_index()
-    prefix = f'{cohort.headline}_{HIPPOCAMPUS}_'
-    view = table.filter(regex=f'^(scan|flag_.|icv_mm3|{prefix}.*)$')
-    caption = (
-        f"{cohort.headline}'s hippocampus; the file has every method. Adjusting for head size "
-        f"needs {MIN_FOR_ADJUSTING} people with icv_mm3, the locating network's estimate."
-    )
-    yield Table(
-        'wide', table, caption, view.rename(columns=lambda name: name.removeprefix(prefix))
-    )
-
-
-def _adjusted(volume: pd.Series, icv: pd.Series, first_scans: list[str]) -> pd.Series:
-    known = pd.DataFrame({'icv': icv, 'volume': volume}).loc[first_scans].dropna()
-    if len(known) < MIN_FOR_ADJUSTING or not known['icv'].std():
-        return volume * np.nan
-    slope = known['volume'].cov(known['icv']) / known['icv'].var()
-    return volume - slope * (icv - known['icv'].mean())
-
-
 def _success(cohort: Cohort) -> pd.DataFrame:
     table = cohort.gathered.tables['volumes']
     table = table[(table['structure'] == HIPPOCAMPUS) & (table['status'] != UNTRACED)]
+    table = table[table['method'] != EDITED]
     outcomes = (table['status'] == OK).groupby(
         [table[key] for key in ('method', 'contrast', 'hemi')], sort=False
     )

@@ -15,6 +15,7 @@ from hipseg_bids.group.stats.comparisons import correlation, mean_test
 from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.labels import HEMIS, MANUAL, SIDE_NAMES
 from hipseg_bids.reports.blocks import Block, Chart, Overlay, Row, Table
+from hipseg_bids.settings import DEFAULT_SEGMENTERS
 
 MEASURES = {
     'dice': 'Dice',
@@ -69,6 +70,14 @@ def formal_evaluation(cohort: Cohort) -> Iterator[Block]:
         'and repeated scans were averaged within each person, and a side without a mask was not '
         'scored.'
     )
+    if built_in := [name for name in names if name in DEFAULT_SEGMENTERS]:
+        yield (
+            f'The built-in methods ({", ".join(built_in)}) learnt from the labels of DLMUSE, '
+            "which imitates Neuromorphometrics' tracing protocol. Against a reference of that "
+            'protocol, part of any lead that they or their consensus have over other methods is '
+            'agreement of protocol and not accuracy; against another protocol they are at a '
+            'disadvantage.'
+        )
     agreement = _volume_agreement(cohort, names)
     leading = cohort.headline if cohort.headline in names else names[0]
     yield _sentence(leading, table, agreement)

@@ -10,10 +10,10 @@ import pandas as pd
 
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.charts import method_charts
-from hipseg_bids.group.cohort import Cohort
+from hipseg_bids.group.cohort import COUNTED, REPORTED, Cohort
 from hipseg_bids.group.frames import PAIR_SCORES
 from hipseg_bids.group.stats.comparisons import MIN_PEOPLE, correlation, mean_test
-from hipseg_bids.labels import HEMIS, OK
+from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
 from hipseg_bids.reports.blocks import Block, Chart, Table
 
 RELATIONS = ('ipsilesional', 'contralesional')
@@ -23,7 +23,7 @@ def lesions(cohort: Cohort) -> Iterator[Block]:
     table = cohort.table('lesions')
     if table.empty:
         raise UndefinedError('give --lesion-masks DIR at the participant level')
-    table = table[table['scan'].isin(cohort.first_scans)]
+    table = table[table['scan'].isin(cohort.analysed)]
     set_aside = {
         'the mask was refused': table['status'] != OK,
         'the mask is empty': table['side'] == 'none',
@@ -45,10 +45,15 @@ def lesions(cohort: Cohort) -> Iterator[Block]:
 
 
 def _by_relation(cohort: Cohort, usable: pd.DataFrame) -> Iterator[Block]:
-    sources = {None: (cohort.hippocampi, ['volume_mm3'])}
-    sources |= {name: (cohort.scores(name), PAIR_SCORES) for name in cohort.references}  # type: ignore[misc]
+    sources: list[tuple[str | None, pd.DataFrame, list[str]]] = []
+    if cohort.measures.get((cohort.headline, HIPPOCAMPUS)) == REPORTED:
+        own = cohort.headline_rows[cohort.headline_rows['structure'] == HIPPOCAMPUS]
+        own = own.assign(method=cohort.headline, reported_mm3=own[COUNTED])
+        sources.append((None, own, [REPORTED]))
+    sources.append((None, cohort.hippocampi, [COUNTED]))
+    sources += [(name, cohort.scores(name), PAIR_SCORES) for name in cohort.references]
     tests, correlations = [], []
-    for reference, (table, measures) in sources.items():
+    for reference, table, measures in sources:
         table = table[table['scan'].isin(usable.index)]
         table = table.assign(
             relation=np.where(table['hemi'] == table['scan'].map(usable['side']), *RELATIONS),

@@ -1,4 +1,4 @@
-"""Whether volumes differ between groups, and whether that depends on the method."""
+"""Whether the difference between groups depends on the method."""
 
 from __future__ import annotations
 
@@ -8,87 +8,107 @@ from functools import partial
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from hipseg_bids.errors import UndefinedError
+from hipseg_bids.errors import UndefinedError, listed
 from hipseg_bids.group.cohort import Cohort
-from hipseg_bids.group.stats.group_model import GroupModel, regressions
+from hipseg_bids.group.sample import draw_sample
+from hipseg_bids.group.stats.comparisons import MIN_PEOPLE
+from hipseg_bids.group.stats.group_model import MOST_TO_SHUFFLE, GroupModel
+from hipseg_bids.group.stats.linear import PERMUTATIONS
 from hipseg_bids.reports import charts
 from hipseg_bids.reports.blocks import Block, Chart, Table
 
-MIN_IN_GROUP, MAX_GROUPS = 2, 30
-OWN_COLUMNS = ['participant_id', 'method', 'volume_mm3']
+DEFAULT_COVARIATES = ('age', 'sex')
+OWN_COLUMNS = ['participant_id', 'method', 'hemi', 'volume_mm3']
 
 
-def mixed_model(cohort: Cohort) -> Iterator[Block]:
-    if cohort.groups is None:
-        raise UndefinedError('add a column group to participants.tsv, or give --group-column')
-    if reserved := {*OWN_COLUMNS, 'group'} & set(cohort.covariates):
-        raise UndefinedError(f'a covariate cannot be called {reserved.pop()}; rename that column')
-    rows, known = cohort.hippocampi, {'group': cohort.groups, **cohort.covariates}
-    table = rows[OWN_COLUMNS].assign(
-        **{name: rows['scan'].map(each) for name, each in known.items()}
+def groups_by_method(cohort: Cohort) -> Iterator[Block]:
+    """Test the groups in every method's ``volume_mm3``, together and one method at a time."""
+    rows, column = cohort.hippocampi, str(cohort.group_column)
+    sample = draw_sample(cohort, rows['scan'].unique(), DEFAULT_COVARIATES)
+    sample.check()
+    table = rows.set_index('scan')[OWN_COLUMNS].join(sample.people, how='inner')
+    model = GroupModel(table, sample.covariates)
+    several = len(model.volumes.columns) > 1
+    if sample.is_continuous:
+        slopes = model.regressions()
+        if several:
+            draw = partial(charts.estimates, slopes, f'mm³ for each unit of {column}')
+            yield Chart('regressions', draw, 'Slopes with 95 % intervals.')
+        caption = "Each method's regression, on each person's mean of both sides."
+        yield Table('regressions', slopes, caption)
+    if cohort.settings.mixed_model == 'paper':
+        yield from _paper(table, sample.covariates, column, cohort.reference)
+        return
+    try:
+        yield from _multivariate(model, column, cohort.settings.seed)
+    except UndefinedError as error:
+        if sample.is_continuous or not several:
+            raise
+        yield f'The methods were not tested together: {error}.'
+    if not sample.is_continuous:
+        yield from _contrasts(model.contrasts(cohort.reference))
+
+
+def _multivariate(model: GroupModel, column: str, seed: int) -> Iterator[Block]:
+    anova, people = model.anova(seed), len(model.complete)
+    terms = _terms(model.covariates, model.methods)
+    text = (
+        f"Each person's mean of both sides was modelled as {terms}, where group is the column "
+        f'"{column}", in the {people} people who have {listed(model.methods)}. The F tests are of '
+        'type III.'
     )
-    for name in known:
-        if lacking := table.loc[table[name].isna(), 'participant_id'].nunique():
-            column = cohort.group_column if name == 'group' else name
-            yield f'People left out for want of {column}: {lacking}.'
-    table, continuous = table.dropna(), is_numeric_dtype(cohort.groups)
-    if table.empty:
-        raise UndefinedError('nobody has a usable volume, a group and every covariate')
-    if not continuous:
-        table, notes = _filled_cells(table)
-        yield from notes
-    covariates = [name for name in cohort.covariates if table[name].nunique() > 1]
-    if continuous:
-        slopes = regressions(table, covariates)
-        label = f'mm³ for each unit of {cohort.group_column}'
-        yield Chart(
-            'regressions', partial(charts.estimates, slopes, label), 'Slopes with 95 % intervals.'
+    if len(model.methods) > 1:
+        text += (
+            " Those of method and group:method are multivariate (Pillai's trace), so they hold "
+            'however the methods are correlated; the others are of the mean over the methods.'
         )
-        yield Table(
-            'regressions', slopes, "Each method's regression, on each person's mean of both sides."
-        )
-    yield from _fitted(table, covariates, str(cohort.group_column))
+        if people <= MOST_TO_SHUFFLE:
+            text += f' The p of group:method is from {PERMUTATIONS} permutations.'
+    yield text
+    if rare := [name for name in model.volumes if name not in model.methods]:
+        yield f'Left out of these tests for having too few of the people: {listed(rare)}.'
+    if anova['p'].isna().any():
+        yield 'There are too few people to test this many methods against each other.'
+    anova['df_num'] = anova['df_num'].astype('Int64')
+    yield Table('mixed_model', anova.assign(group_column=column, n=people), '', anova)
 
 
-def _filled_cells(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Drop the groups too small to test, then the methods that a remaining group lacks."""
-    sizes = table.groupby('group')['participant_id'].nunique()
-    small = list(sizes.index[sizes < MIN_IN_GROUP])
-    if not 2 <= len(sizes) - len(small) <= MAX_GROUPS:
-        raise UndefinedError(
-            f'it needs from 2 to {MAX_GROUPS} groups of at least {MIN_IN_GROUP} people'
-        )
-    table = table[~table['group'].isin(small)]
-    spread = table.groupby('method')['group'].nunique()
-    partial_methods = list(spread.index[spread < table['group'].nunique()])
-    if len(partial_methods) == len(spread):
+def _paper(
+    table: pd.DataFrame, covariates: list[str], column: str, reference: str | None
+) -> Iterator[Block]:
+    from hipseg_bids.group.stats.paper_model import PaperModel  # its optimiser loads slowly
+
+    usable = table.groupby('method')['participant_id'].nunique() >= MIN_PEOPLE
+    if not is_numeric_dtype(table['group']):
+        usable &= table.groupby('method')['group'].nunique() == table['group'].nunique()
+    if not usable.any():
         raise UndefinedError('no method has volumes in every group')
-    notes = [f'Left out for having one person: the groups {", ".join(small)}.'] * bool(small)
-    notes += [f'Left out for lacking a group: {", ".join(partial_methods)}.'] * bool(
-        partial_methods
-    )
-    return table[~table['method'].isin(partial_methods)], notes
-
-
-def _fitted(table: pd.DataFrame, covariates: list[str], column: str) -> Iterator[Block]:
-    model = GroupModel(table, covariates)
-    people = table['participant_id'].nunique()
-    terms = ' + '.join([*covariates, 'group * method' if len(model.methods) > 1 else 'group'])
+    if not usable.all():
+        yield f'Left out for having too few people: {listed(list(usable.index[~usable]))}.'
+    table = table[table['method'].map(usable)]
+    model, people = PaperModel(table, covariates), table['participant_id'].nunique()
+    terms = _terms(covariates, model.methods)
     yield (
-        f'Hippocampal volume was modelled as volume ~ {terms} + (1 | participant), where group '
-        f'is the column "{column}", by REML on {len(table)} volumes from the first scans of '
-        f'{people} people. '
-        "The F tests are of type III, with Satterthwaite's degrees of freedom. The SD between "
-        f'people was {model.fit.cluster_sd:.0f} mm³, and that of the residuals '
-        f'{model.fit.residual_sd:.0f} mm³.'
+        f'Hippocampal volume was modelled as {terms} + (1 | participant), where group is '
+        f'the column "{column}", by REML on {len(table)} volumes from one scan of each of '
+        f"{people} people. The F tests are of type III, with Satterthwaite's degrees of freedom. "
+        f'The SD between people was {model.person_sd:.0f} mm³, and that of the residuals '
+        f"{model.fit.residual_sd:.0f} mm³. This model takes all of a person's volumes for "
+        'equally correlated, so its test of group:method rejects too often.'
     )
     anova = model.anova()
     yield Table('mixed_model', anova.assign(group_column=column, n=people), '', anova)
     if not model.continuous:
-        contrasts = model.contrasts()
-        named = contrasts.assign(series=contrasts['group_a'] + ' minus ' + contrasts['group_b'])
-        draw = partial(charts.estimates, named, 'difference (mm³)')
-        yield Chart(
-            'contrasts', draw, "The model's differences between groups, with 95 % intervals."
-        )
-        yield Table('contrasts', contrasts, "p_adjusted is Holm's, over each method's contrasts.")
+        yield from _contrasts(model.contrasts(reference))
+
+
+def _terms(covariates: list[str], methods: list[str]) -> str:
+    groups = 'group * method' if len(methods) > 1 else 'group'
+    return 'volume ~ ' + ' + '.join([*covariates, groups])
+
+
+def _contrasts(contrasts: pd.DataFrame) -> Iterator[Block]:
+    named = contrasts.assign(series=contrasts['group_a'] + ' minus ' + contrasts['group_b'])
+    draw = partial(charts.estimates, named, 'difference (mm³)')
+    yield Chart('contrasts', draw, 'Differences between groups on one side, with 95 % intervals.')
+    yield Table('contrasts', contrasts, "p_adjusted is Holm's, over each method's contrasts.")

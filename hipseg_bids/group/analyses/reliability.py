@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,14 +10,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from hipseg_bids.errors import UndefinedError
+from hipseg_bids.errors import UndefinedError, listed
 from hipseg_bids.group.charts import retest_charts
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.stats import reliability as stats
 from hipseg_bids.group.stats.comparisons import correlation
-from hipseg_bids.labels import HIPPOCAMPUS, OK
+from hipseg_bids.inputs.sources import natural_order
+from hipseg_bids.inputs.timeline import HOW_TO_ORDER
+from hipseg_bids.labels import EDITED, HIPPOCAMPUS, OK
 from hipseg_bids.measures.quality import FAIL
-from hipseg_bids.reports.blocks import Block, Chart, Row, Table
+from hipseg_bids.reports.blocks import Alert, Block, Chart, Row, Table
 
 REGION = ['method', 'hemi', 'structure']
 ICCS = [f'icc_{kind}{end}' for kind in ('a1', 'c1') for end in ('', '_low', '_high')]
@@ -28,11 +31,13 @@ COLUMNS = [*REGION, *FIGURES, 'dice', 'dice_n', 'dice_class']
 COLUMNS += [f'reported_{name}' for name in FIGURES]
 SHOWN = ['n', 'icc_a1', 'icc_c1', 'dice', 'abs_difference_percent', 'sdc_percent']
 SHOWN += ['reported_icc_a1', 'reported_abs_difference_percent', 'reason']
+SIGNED = ['bias_percent', 'limit_low_percent', 'limit_high_percent']
 Key = tuple[str, str, str]
 
 
 def reliability(cohort: Cohort) -> Iterator[Block]:
     table = cohort.table('repeats')
+    table = table[~table['scan'].isin(cohort.choices.set_aside) & (table['method'] != EDITED)]
     if table.empty:
         if not any(each.retest for each in cohort.scans.values()):
             raise UndefinedError('give --retest session or --retest run at the participant level')
@@ -42,18 +47,26 @@ def reliability(cohort: Cohort) -> Iterator[Block]:
         raise UndefinedError(reason)
     flags = cohort.table('quality')
     failed = flags.loc[flags['flag'] == FAIL, ['scan', 'hemi']]
+    table = _in_order(cohort, table)
     arrays = _by_region(table, _without(table, failed, 'scan'))
     pairs = cohort.table('rescans')
+    pairs = pairs[pairs[['scan_a', 'scan_b']].isin(set(table['scan'])).all(axis=1)]
     pairs = _without(_without(pairs, failed, 'scan_a'), failed, 'scan_b').dropna(subset='dice')
     dice = pairs.groupby(['participant_id', *REGION])['dice'].mean().unstack(REGION)
     rows = [_row(key, volumes, dice.get(key)) for key, volumes in arrays.items()]
     result = pd.DataFrame(rows).reindex(columns=COLUMNS)
-
+    unordered = _without_order(cohort, table)
+    if unordered:
+        result[[prefix + name for prefix in ('', 'reported_') for name in SIGNED]] = np.nan
+        yield Alert(
+            'The bias and limits of agreement are not given, because the order of the repeats '
+            f'of {listed(unordered)} is not known; {HOW_TO_ORDER}.'
+        )
     yield from _unreliable(result)
     caption = "Each person's longest series of repeats counts, less the sides flagged fail."
     yield Table('reliability', result, caption, result[[*REGION, *SHOWN]])
     whole = {key[:2]: each[0] for key, each in arrays.items() if key[2] == HIPPOCAMPUS}
-    if any(map(len, whole.values())):
+    if any(map(len, whole.values())) and not unordered:
         caption = 'The hippocampus in each pair of scans, with the bias and limits of agreement.'
         yield Chart('bland_altman', partial(retest_charts.bland_altman, whole), caption)
     if result['dice'].notna().any():
@@ -61,6 +74,26 @@ def reliability(cohort: Cohort) -> Iterator[Block]:
         yield Chart('rescan_dice', partial(retest_charts.dice_by_structure, result), caption)
         yield _correlations(cohort, table, dice)
     yield from _streams(result)
+
+
+def _in_order(cohort: Cohort, table: pd.DataFrame) -> pd.DataFrame:
+    """Number each person's repeats from 0, by their timeline and then by name."""
+
+    def place(scan: str) -> tuple:
+        person, session = cohort.visits[scan]
+        return cohort.timelines[person].sessions.index(session), natural_order(scan)
+
+    scans = sorted(table['scan'].unique(), key=place)
+    people = pd.Series({scan: cohort.visits[scan][0] for scan in scans})
+    return table.assign(occasion=table['scan'].map(people.groupby(people).cumcount()))
+
+
+def _without_order(cohort: Cohort, table: pd.DataFrame) -> list[str]:
+    """List the people whose repeats are sessions of which the order is not known."""
+    visits = {cohort.visits[scan] for scan in table['scan'].unique()}
+    people = Counter(person for person, _ in visits)
+    several = (person for person, sessions in sorted(people.items()) if sessions > 1)
+    return [person for person in several if not cohort.timelines[person].order_is_known]
 
 
 def _without(table: pd.DataFrame, sides: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -105,8 +138,8 @@ def _unreliable(result: pd.DataFrame) -> Iterator[str]:
     for column, (name, limit) in limits.items():
         for method, rows in result[result[column] < limit].groupby('method', sort=False):
             sides = rows.groupby('structure', sort=False)['hemi'].agg(' and '.join)
-            listed = ', '.join(f'{structure} ({hemis})' for structure, hemis in sides.items())
-            yield f"Too unreliable to use here, with {name} under {limit}: {method}'s {listed}."
+            named = ', '.join(f'{structure} ({hemis})' for structure, hemis in sides.items())
+            yield f"Too unreliable to use here, with {name} under {limit}: {method}'s {named}."
             found = True
     if not found and result[list(limits)].notna().all(axis=1).any():
         yield f'No structure has an ICC under 0.75 or a Dice under {stats.GOOD_DICE}.'
@@ -116,7 +149,7 @@ def _correlations(cohort: Cohort, table: pd.DataFrame, dice: pd.DataFrame) -> Ta
     scans = table.drop_duplicates('scan').set_index('scan')['participant_id']
     quality = cohort.table('image_quality').set_index('scan')['composite'].reindex(scans.index)
     known = {'quality_difference': quality.groupby(scans).agg(_mean_difference)}
-    for name in {'age', 'sex'}.intersection(cohort.people.columns):
+    for name in cohort.traits.sources:
         values = cohort.column(name)
         values = values if is_numeric_dtype(values) else values.map({'F': 0, 'M': 1})
         known[name] = values.reindex(scans.index).groupby(scans).first()

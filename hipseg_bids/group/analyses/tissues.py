@@ -54,9 +54,9 @@ def tissues(cohort: Cohort) -> Iterator[Block]:
 def _people(cohort: Cohort) -> pd.DataFrame:
     """Give each person's first scan with what is known of them."""
     known = {name: name for name in ('dataset', 'scanner', 'age', 'sex')}
-    columns = {a: cohort.column(b) for a, b in known.items() if b in cohort.people.columns}
+    columns = {a: cohort.column(b) for a, b in known.items() if b in cohort.traits.names}
     columns |= {} if cohort.groups is None else {'group': cohort.groups}
-    people = pd.DataFrame(columns, cohort.first_scans).reindex(columns=[*known, 'group'])
+    people = pd.DataFrame(columns, cohort.analysed).reindex(columns=[*known, 'group'])
     sets = people['dataset'].map(str).str.lower()
     people['dataset'] = sets.where(sets.isin(SETS), 'other') if sets.isin(SETS).any() else 'all'
     return people.rename_axis('scan').reset_index()

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
-from scipy import stats
 
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.stats.sampling import matched_sample
+from hipseg_bids.inputs.typed_tables import column_name
 from hipseg_bids.reports.blocks import Block, Table
 
 
@@ -18,10 +18,10 @@ def sample(cohort: Cohort) -> Iterator[Block]:
     size, seed = cohort.settings.trace_sample, cohort.settings.seed
     if size is None:
         raise UndefinedError('give --trace-sample N, and if you wish --match-on COLUMN')
-    name = cohort.settings.match_on or (
+    name = column_name(cohort.settings.match_on or '') or (
         'lesion_mm3' if len(cohort.column('lesion_mm3')) else 'volume_mm3'
     )
-    values = cohort.column(name).reindex(cohort.first_scans).dropna()
+    values = cohort.column(name).reindex(cohort.analysed).dropna()
     if size > len(values):
         raise UndefinedError(f'{size} scans were asked for, but {len(values)} people have {name}')
     chosen = matched_sample(values, size, seed)
@@ -32,6 +32,8 @@ def sample(cohort: Cohort) -> Iterator[Block]:
         f'sorted by {name}, with seed {seed}.'
     )
     if is_numeric_dtype(values):
+        from scipy import stats  # it loads slowly
+
         test = stats.ks_2samp(chosen, values)
         table = table.assign(ks_d=test.statistic, ks_p=test.pvalue)
         yield f'Kolmogorov-Smirnov: D = {test.statistic:.3f}, p = {test.pvalue:.3f}.'

@@ -1,97 +1,132 @@
-"""volume ~ covariates + group * method + (1 | participant), and what follows from it.
+"""Whether groups differ, and whether that depends on the method: a multivariate linear model.
 
-Tables have the columns ``participant_id``, ``method``, ``volume_mm3`` and ``group``, and one for
-each covariate. A column of numbers is continuous, and any other is a factor.
+Each person gives one volume for each method, and the methods may be correlated in any way.
+
+Tables have the columns ``participant_id``, ``method``, ``hemi``, ``volume_mm3`` and ``group``,
+and one for each covariate. A column of numbers is continuous, and any other is a factor.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.errors import UndefinedError
-from hipseg_bids.group.stats.comparisons import hedges_g, holm
-from hipseg_bids.group.stats.random_intercept import fit_random_intercept, t_test
+from hipseg_bids.group.stats.comparisons import shared_columns, with_holm
+from hipseg_bids.group.stats.group_effects import MIN_IN_GROUP, differences, slope
+from hipseg_bids.group.stats.linear import coded, design_of, fit_linear, permutation_p
+
+MIN_SHARE = 0.75  # a method is left out of the joint tests if it would cost more people
+# A method's rare gross errors upset the F distribution, unless there are more people than this.
+MOST_TO_SHUFFLE = 200
 
 
 class GroupModel:
+    """The tests of all methods together, and of each method alone.
+
+    Attributes
+    ----------
+    volumes : DataFrame
+        Each person's mean of both sides, with a column for each method.
+    methods : list of str
+        The methods that enough people share, which are those of :meth:`anova`.
+    complete : Index
+        The people who have all of these.
+    """
+
     def __init__(self, table: pd.DataFrame, covariates: Sequence[str]) -> None:
-        self.table, self.methods = table, sorted(table['method'].unique())
+        self.covariates, self.volumes = list(covariates), mean_of_sides(table)
+        people = table.drop_duplicates('participant_id').set_index('participant_id')
+        self._people = people.loc[self.volumes.index, ['group', *covariates]]
         self.continuous = is_numeric_dtype(table['group'])
-        group, method = _coded(table['group'], centre=False), _coded(table['method'])
-        if not group.shape[1]:
-            raise UndefinedError('everyone is in one group')
-        blocks = {name: _coded(table[name]) for name in covariates}
-        blocks |= {'group': group, 'method': method}
-        blocks['group:method'] = (group[:, :, None] * method[:, None]).reshape(len(table), -1)
-        design = np.column_stack([np.ones(len(table)), *blocks.values()])
-        ends = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
-        # Each term's rows pick its coefficients.
-        self._rows = dict(zip(blocks, np.split(np.eye(ends[-1]), ends)[1:-1], strict=True))
-        self._cells = self._rows['group:method'].reshape(group.shape[1], method.shape[1], ends[-1])
-        outcome = table['volume_mm3'].to_numpy(float)
-        people = pd.factorize(table['participant_id'])[0]
-        self.fit = fit_random_intercept(design, outcome - outcome.mean(), people)
-
-    def anova(self) -> pd.DataFrame:
-        """Give type III tests: each main effect is averaged over the other factor's levels."""
-        groups, methods = (size + 1 for size in self._cells.shape[:2])
-        contrasts = self._rows | {'group': self._rows['group'] + self._cells.sum(axis=1) / methods}
+        present = self.volumes.notna()
         if not self.continuous:
-            contrasts['method'] = self._rows['method'] + self._cells.sum(axis=0) / groups
-        tested = ((term, rows) for term, rows in contrasts.items() if len(rows))
-        return pd.DataFrame({'term': term, **self.fit.f_test(rows)} for term, rows in tested)
+            in_all_groups = present.groupby(self._people['group']).sum().min() >= MIN_IN_GROUP
+            present = present.loc[:, in_all_groups]
+        if present.empty:
+            raise UndefinedError('no method has volumes in every group')
+        self.methods = shared_columns(present, MIN_SHARE)
+        self.complete = self.volumes[self.methods].dropna().index
 
-    def contrasts(self) -> pd.DataFrame:
-        """Compare each pair of groups within each method; the estimate is ``a`` minus ``b``."""
-        rows = pd.DataFrame(self._contrast_rows())
-        return rows.assign(p_adjusted=rows.groupby('method')['p'].transform(holm))
+    def anova(self, seed: int = 0) -> pd.DataFrame:
+        """Give type III tests of ``volume ~ covariates + group * method``.
 
-    def _contrast_rows(self) -> Iterator[dict]:
-        levels, size = sorted(self.table['group'].unique()), len(self.fit.estimates)
-        people = self.table.groupby(['method', 'group', 'participant_id'])['volume_mm3'].mean()
-        for index, method in enumerate(self.methods):
-            own = self._rows['group'] + (self._cells[:, index - 1] if index else 0)
-            effects = dict(zip(levels, [np.zeros(size), *own], strict=True))
-            for a, b in combinations(levels, 2):
-                one, other = people[method, a], people[method, b]
-                yield {
-                    **{'method': method, 'group_a': a, 'group_b': b},
-                    **{'n_a': len(one), 'n_b': len(other), 'hedges_g': hedges_g(one, other)},
-                    **self.fit.t_test(effects[a] - effects[b]),
-                }
+        The covariates and the group are tested on each person's mean over the methods. ``method``
+        and ``group:method`` are tested on the differences between the methods, by Pillai's trace;
+        they have no figures if there are too few people for the number of methods. With
+        few people, the p of ``group:method`` comes from shuffles that are drawn with ``seed``.
+        """
+        people = self._people.loc[self.complete]
+        volumes = self.volumes.loc[self.complete, self.methods].to_numpy()
+        blocks = {name: coded(people[name]) for name in [*self.covariates, 'group']}
+        if not blocks['group'].shape[1]:
+            raise UndefinedError('everyone is in one group')
+        design, contrasts = design_of(blocks)
+        fit = fit_linear(design, volumes.mean(axis=1))
+        tests = {term: fit.f_test(rows) for term, rows in contrasts.items() if len(rows)}
+        if len(self.methods) > 1:
+            # The methods are compared at the covariates' means, and with groups weighted alike.
+            average = design.mean(axis=0)
+            if not self.continuous:
+                average[contrasts['group'].any(axis=0)] = 1 / (1 + len(contrasts['group']))
+            within = {'method': average[None], 'group:method': contrasts['group']}
+            tests |= {term: {} for term in within}
+            with suppress(UndefinedError):
+                gaps = _between_methods(volumes)
+                fit = fit_linear(design, gaps)
+                tests |= {term: fit.f_test(rows) for term, rows in within.items()}
+                if len(people) <= MOST_TO_SHUFFLE:
+                    tested = contrasts['group'].sum(axis=0) > 0
+                    tests['group:method']['p'] = permutation_p(design, tested, gaps, seed)
+        return pd.DataFrame({'term': term, **test} for term, test in tests.items())
+
+    def contrasts(self, reference: str | None = None) -> pd.DataFrame:
+        """Compare the groups within each method, on all the people who have that method."""
+        rows = []
+        for method in sorted(self.volumes):
+            with suppress(UndefinedError):
+                found = differences(self._with(method), 'volume_mm3', self.covariates, reference)
+                rows += [{'method': method, **row} for row in found]
+        if not rows:
+            raise UndefinedError('there are too few people, or the model is singular')
+        return with_holm(pd.DataFrame(rows).drop(columns='adjusted_g'), 'method')
+
+    def regressions(self) -> pd.DataFrame:
+        """Regress each method's volume on a continuous group column."""
+        rows = []
+        for method, volumes in self.volumes.items():
+            rows.append({'method': method, 'n': volumes.count()})
+            with suppress(UndefinedError):
+                rows[-1] |= slope(self._with(method), 'volume_mm3', self.covariates)
+        if not any('p' in row for row in rows):
+            raise UndefinedError('there are too few people, or the model is singular')
+        return with_holm(pd.DataFrame(rows))
+
+    def _with(self, method: str) -> pd.DataFrame:
+        return self._people.assign(volume_mm3=self.volumes[method])
 
 
-def regressions(table: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
-    """Regress each method's volume, as a mean of each person's sides, on a continuous group."""
-    rules = {'volume_mm3': 'mean'} | dict.fromkeys(['group', *covariates], 'first')
-    people = table.groupby(['method', 'participant_id'], sort=False).agg(rules)
-    rows = []
-    for method, own in people.groupby('method', sort=False):
-        blocks = [own['group'], np.ones(len(own)), *(_coded(own[name]) for name in covariates)]
-        design = np.column_stack(blocks).astype(float)
-        estimates, residual, rank, _ = np.linalg.lstsq(design, own['volume_mm3'], rcond=None)
-        row, df = {'method': method, 'n': len(own)}, len(own) - design.shape[1]
-        if df > 1 and rank == design.shape[1] and residual[0] > 1e-6:
-            se = np.sqrt(residual[0] / df * np.linalg.inv(design.T @ design)[0, 0])
-            row |= t_test(float(estimates[0]), float(se), df)
-            row['partial_r'] = row['t'] / np.sqrt(row['t'] ** 2 + df)
-        rows.append(row)
-    if not any('p' in row for row in rows):
-        raise UndefinedError('there are too few people, or the model is singular')
-    result = pd.DataFrame(rows)
-    return result.assign(p_adjusted=holm(result['p']))
+def mean_of_sides(table: pd.DataFrame) -> pd.DataFrame:
+    """Average each person's two sides, giving people by methods.
+
+    A lone side is first moved by half the method's mean difference between the sides.
+    """
+    sides = table.pivot(index=['method', 'participant_id'], columns='hemi', values='volume_mm3')
+    both = sides.dropna()
+    offsets = both.sub(both.mean(axis=1), axis=0).groupby('method').mean()
+    sides -= offsets.reindex(sides.index.get_level_values('method')).fillna(0).to_numpy()
+    return sides.mean(axis=1).unstack('method')[table['method'].unique()]
 
 
-def _coded(column: pd.Series, *, centre: bool = True) -> np.ndarray:
-    """Give a factor's treatment coding, or a number in SDs, which keeps the sums well scaled."""
-    if not is_numeric_dtype(column):
-        return pd.get_dummies(column, drop_first=True).to_numpy(float)
-    values = column.to_numpy(float)
-    if not np.ptp(values):
-        return np.zeros((len(values), 0))
-    return ((values - centre * values.mean()) / values.std())[:, None]
+def _between_methods(volumes: np.ndarray) -> np.ndarray:
+    """Give the independent differences between the columns; a copy of a method adds none."""
+    gaps = volumes[:, 1:] - volumes[:, :1]
+    _, sizes, directions = np.linalg.svd(gaps - gaps.mean(axis=0), full_matrices=False)
+    independent = sizes > 1e-8 * np.linalg.norm(volumes)
+    if not independent.any():
+        raise UndefinedError('the methods differ by the same amount in everyone')
+    return gaps @ directions[independent].T

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from hipseg_bids.errors import UndefinedError
 
@@ -38,7 +38,7 @@ def intraclass(values: np.ndarray) -> dict[str, float]:
     k, n = (count - columns) / (rows - 1), (count - rows) / (columns - 1)
 
     def with_interval(name: str, extra: float, df: float) -> dict[str, float]:
-        tail = stats.f.ppf(0.975, [rows - 1, df], [df, rows - 1])
+        tail = special.fdtri([rows - 1, df], [df, rows - 1], 0.975)
         scaled = people * np.array([1, 1 / tail[0], tail[1]])
         iccs = (scaled - error) / (scaled + (k - 1) * error + extra)
         return dict(zip((name, f'{name}_low', f'{name}_high'), iccs.tolist(), strict=True))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 TRIM = 0.2
 DRAWS = 2000
@@ -59,7 +59,7 @@ def trimmed_interval(values: np.ndarray, level: float) -> tuple[float, float]:
     ordered, cut = np.sort(values), int(TRIM * len(values))
     winsorised = ordered.clip(ordered[cut], ordered[-1 - cut])
     error = winsorised.std(ddof=1) / ((1 - 2 * TRIM) * np.sqrt(len(values)))
-    half = error * stats.t.ppf((1 + level) / 2, len(values) - 2 * cut - 1)
+    half = error * special.stdtrit(len(values) - 2 * cut - 1, (1 + level) / 2)
     return float(trimmed_mean(values) - half), float(trimmed_mean(values) + half)
 
 

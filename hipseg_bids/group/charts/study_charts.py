@@ -1,0 +1,49 @@
+"""The figure of a study's own result."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hipseg_bids.reports.charts import MAX_SERIES, dots, legend
+from hipseg_bids.reports.palette import series_colour
+from hipseg_bids.reports.panels import panel_grid
+
+TITLES = {'total': 'total', 'L': 'left', 'R': 'right'}
+MIN_FOR_LINE = 5
+
+
+def people(table: pd.DataFrame, label: str | None) -> Figure:
+    """Show every person's total, left and right hippocampus, in one colour for each group.
+
+    Parameters
+    ----------
+    table
+        One row for each person, with ``total``, ``L`` and ``R`` in mm³, and perhaps ``group``.
+    label
+        What the column ``x`` holds, such as age. If it is None, the groups stand side by side.
+    """
+    figure, panels = panel_grid(TITLES.values(), 2.7)
+    has_groups = 'group' in table and table['group'].nunique() <= MAX_SERIES
+    groups = table['group'].fillna('no group') if has_groups else pd.Series('all', table.index)
+    parts, random = list(table.groupby(groups)), np.random.default_rng(0)
+    for column, axes in zip(TITLES, panels.values(), strict=True):
+        for index, (name, rows) in enumerate(parts):
+            x = rows['x'] if label else index + random.uniform(-0.25, 0.25, len(rows))
+            dots(axes, x, rows[column], series_colour(index), name)
+            if label:
+                _trend(axes, rows[['x', column]].dropna().to_numpy(), series_colour(index))
+        axes.set(xlabel=label) if label else axes.set(xticks=[], xlim=(-0.7, len(parts) - 0.3))
+        axes.spines[['top', 'right']].set_visible(False)
+    figure.axes[0].set_ylabel('hippocampus (mm³)')
+    if has_groups:
+        legend(figure)
+    return figure
+
+
+def _trend(axes: Axes, points: np.ndarray, shade: str) -> None:
+    if len(points) >= MIN_FOR_LINE and np.ptp(points[:, 0]):
+        line = np.polynomial.Polynomial.fit(points[:, 0], points[:, 1], 1)
+        axes.plot(line.domain, line(line.domain), color=shade, linewidth=1.2)
