@@ -16,6 +16,7 @@ CONTEXT = multiprocessing.get_context('forkserver')
 CONTEXT.set_forkserver_preload(
     [
         *('hipseg_bids.cli.participant', 'hipseg_bids.cli.group', 'hipseg_bids.imaging.rigid'),
+        'hipseg_bids.workflows.execution',
         *('matplotlib.backends.backend_pdf', 'nilearn.datasets', 'pytest', 'tests.forking'),
     ]
 )

@@ -31,6 +31,9 @@ def test_an_edit_is_the_headline_at_either_level(study, saved_as):
             volume,
             before,
         )
+        sides = study.table('volumes').query('scan == "sub-01" and structure == "hippocampus"')
+        reported = sides.set_index(['method', 'hemi'])['reported_mm3']
+        assert list(reported['edited']) == [volume, reported['hipnet', 'R']]
         left, right = study.table('quality').query('scan == "sub-01"').itertuples()
         assert (left.method, right.method) == ('edited', 'edited')
         assert (np.isnan(left.predicted_dice), 'not corrected' in right.reason) == (True, True)

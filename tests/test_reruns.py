@@ -24,6 +24,7 @@ def test_only_new_work_is_done(study):
     assert steps_redone(study) == {'locate', 'segment_hipnet'}
     before = change_times(study.out, 'sub-*/**/*')
     assert steps_redone(study) == set()
+    assert 'up to date' in study.run(*ONE)
     assert change_times(study.out, 'sub-*/**/*') == before
     assert steps_redone(study, methods=THREE, pages=True) == {'segment_synth', 'segment_atlas'}
     consensus = study.mask('staple').read_bytes()

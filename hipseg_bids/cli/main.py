@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import logging
 import os
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 
 from hipseg_bids.cli.parser import build_parser
 from hipseg_bids.cli.resolving import resolve_settings
+from hipseg_bids.cli.starting import frozen_imports
 from hipseg_bids.errors import HipsegError
 
 IO_ERROR, INTERRUPTED = 74, 130
@@ -38,18 +38,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         home = os.path.expanduser('~')  # noqa: PTH111, as Path.home() raises if there is none
         if not os.access(home, os.W_OK):
             os.environ.setdefault('MPLCONFIGDIR', str(settings.work_dir / 'matplotlib'))
-        # Collecting garbage during imports, in each worker and at exit finds none, slowly.
-        gc.disable()
-        if arguments.analysis_level == 'group':
-            from hipseg_bids.cli.group import run
-        else:
-            from hipseg_bids.cli.participant import run
-        gc.freeze()
-        gc.enable()
+        with frozen_imports():
+            if arguments.analysis_level == 'group':
+                from hipseg_bids.cli.group import run
+            else:
+                from hipseg_bids.cli.participant import run
         return run(settings)
     except (HipsegError, OSError) as error:
         print(f'hipseg-bids: error: {error}', file=sys.stderr)
         return error.exit_code if isinstance(error, HipsegError) else IO_ERROR
+    except MemoryError:
+        print(
+            'hipseg-bids: error: there is not enough memory; no result was lost', file=sys.stderr
+        )
+        return 1
     except KeyboardInterrupt:
         print('hipseg-bids: interrupted; the same command will carry on', file=sys.stderr)
         return INTERRUPTED

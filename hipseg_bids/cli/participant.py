@@ -6,21 +6,26 @@ import logging
 import secrets
 import time
 from dataclasses import asdict
+from itertools import groupby
 
 import msgspec
 
 from hipseg_bids.cli.progress import Progress
+from hipseg_bids.cli.starting import frozen_imports
 from hipseg_bids.files import write_json
 from hipseg_bids.inputs.discovery import Selection, select_scans
 from hipseg_bids.inputs.provenance import InputFolders
+from hipseg_bids.inputs.sources import Source
 from hipseg_bids.outputs.belonging import check_output_dir
 from hipseg_bids.outputs.description import write_description
+from hipseg_bids.outputs.names import record_name
 from hipseg_bids.outputs.record import Scoring
+from hipseg_bids.outputs.record_files import read_record
 from hipseg_bids.privacy import shareable
 from hipseg_bids.settings import Settings
 from hipseg_bids.versions import environment
-from hipseg_bids.workflows.execution import read_plugin_file, run_scans
 from hipseg_bids.workflows.plan import Plan, make_plan
+from hipseg_bids.workflows.up_to_date import Marks
 
 LOGGER = logging.getLogger(__name__)
 
@@ -28,6 +33,8 @@ LOGGER = logging.getLogger(__name__)
 def run(settings: Settings) -> int:
     """Process the chosen scans, and give the exit code."""
     if settings.plugin_file:
+        from hipseg_bids.workflows.execution import read_plugin_file
+
         read_plugin_file(settings.plugin_file)
     description = check_output_dir(settings)
     selection = select_scans(settings)
@@ -39,12 +46,42 @@ def run(settings: Settings) -> int:
     write_json(settings.output_dir / 'logs' / name, log)
 
     _announce(plan, selection)
-    for library in 'nipype.workflow', 'nipype.interface', 'nipype.utils':
-        logging.getLogger(library).setLevel(logging.CRITICAL)  # breakages go to crash files
     progress = Progress(len(selection.sources), plan)
-    unbroken = run_scans(selection.sources, plan, progress.scan_done)
+    unbroken = _Run(plan, selection, progress).finish()
     print(progress.summary())
     return 0 if unbroken and not progress.failed else 1
+
+
+class _Run:
+    """Passes over the people who need no work, and runs the graph for the rest."""
+
+    def __init__(self, plan: Plan, selection: Selection, progress: Progress) -> None:
+        by_person = groupby(selection.sources, lambda source: source.participant_id)
+        self.subjects = {person: list(scans) for person, scans in by_person}
+        self.plan, self.progress = plan, progress
+        self.marks = Marks(plan, list(self.subjects.values()))
+
+    def finish(self) -> bool:
+        waiting = []
+        for scans in self.subjects.values():
+            records = self.marks.current_records(scans)
+            for record in records or ():
+                self.progress.report(record, skipped=True)
+            waiting += [] if records else [scans]
+        if not waiting:
+            return True
+        with frozen_imports():
+            from hipseg_bids.workflows.execution import run_subjects
+        for library in 'nipype.workflow', 'nipype.interface', 'nipype.utils':
+            logging.getLogger(library).setLevel(logging.CRITICAL)  # breakages go to crash files
+        return run_subjects(waiting, self.plan, self)
+
+    def scan_done(self, source: Source) -> None:
+        output_dir = self.plan.settings.output_dir
+        self.progress.report(read_record(output_dir, output_dir / record_name(source)))
+
+    def person_done(self, participant_id: str) -> None:
+        self.marks.set(self.subjects[participant_id])
 
 
 def _announce(plan: Plan, selection: Selection) -> None:

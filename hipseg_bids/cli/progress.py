@@ -8,14 +8,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from hipseg_bids.extras import all_extras
-from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import CONSENSUS, MANUAL
 from hipseg_bids.measures.quality import FLAGS, PASS
-from hipseg_bids.outputs.names import record_name
-from hipseg_bids.outputs.record import Record
-from hipseg_bids.outputs.record_files import read_record
+from hipseg_bids.outputs.record import WHOLE_SCAN, Record
 from hipseg_bids.workflows.plan import Plan
-from hipseg_bids.workflows.publishing import WHOLE_SCAN
 
 LOGGER = logging.getLogger(__name__)
 
@@ -32,20 +28,23 @@ class Progress:
         )
         self._asked = {WHOLE_SCAN, *plan.methods, *(extra.title for extra in extras)}
         self._asked |= {MANUAL} if plan.settings.reference else set()
-        self.done = self.failed = self.without_consensus = 0
+        self.done = self.skipped = self.failed = self.without_consensus = 0
         self.flags: Counter[str] = Counter()
         self.started = time.monotonic()
 
-    def scan_done(self, source: Source) -> None:
-        """Report on a scan whose record has been written."""
-        output_dir = self.settings.output_dir
-        record = read_record(output_dir, output_dir / record_name(source))
+    def report(self, record: Record, *, skipped: bool = False) -> None:
+        """Report on a scan that is done, or that was ``skipped`` because it needed no work."""
         self.done += 1
+        self.skipped += skipped
         verdicts = ', '.join(f'{side.hemi} {side.flag}' for side in record.quality)
         verdicts += ', on the edited mask' if record.current_edit else ''
-        remaining = (time.monotonic() - self.started) / self.done * (self.total - self.done)
+        worked = max(self.done - self.skipped, 1)
+        remaining = (time.monotonic() - self.started) / worked * (self.total - self.done)
         ending = f'; about {duration(remaining)} left' if self.done < self.total else ''
-        LOGGER.info('[%d/%d] %s: %s%s', self.done, self.total, source.stem, verdicts, ending)
+        ending = '; up to date' if skipped else ending
+        LOGGER.info(
+            '[%d/%d] %s: %s%s', self.done, self.total, record.source.stem, verdicts, ending
+        )
         causes = record.failures(without=CONSENSUS)
         for cause, methods in causes.items():
             LOGGER.error('    no result from %s: %s', ', '.join(methods), cause)

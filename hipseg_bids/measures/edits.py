@@ -14,11 +14,19 @@ from hipseg_bids.measures.results import Result, Segmentation
 from hipseg_bids.measures.rows import QualityRow
 
 
-def edited_result(outcome: Patch | str, grid: Grid) -> Result:
-    """Wrap an edit's labels, or the cause of their being unusable, as the method ``edited``."""
+def edited_result(outcome: Patch | str, grid: Grid, original: Result) -> Result:
+    """Wrap an edit's labels, or the cause of their being unusable, as the method ``edited``.
+
+    A structure that was corrected is reported in whole voxels. One that is still as in the
+    ``original`` keeps that method's figure, so that correcting one side does not move the other.
+    """
     if isinstance(outcome, str):
         return Result.of(EDITED, 'n/a', outcome, (HIPPOCAMPUS,))
-    sizes = {key: outcome.select(value).count * grid.voxel_mm3 for key, value in LABELS.items()}
+    reported, sizes = original.segmentation.reported_mm3 if original.segmentation else {}, {}
+    for region, value in LABELS.items():
+        mask = outcome.select(value)
+        untouched = mask.count and region in reported and mask.equals(original.mask(region))
+        sizes[region] = reported[region] if untouched else mask.count * grid.voxel_mm3
     has_amygdala = all(sizes[hemi, AMYGDALA] for hemi in HEMIS)
     structures = (HIPPOCAMPUS, AMYGDALA) if has_amygdala else (HIPPOCAMPUS,)
     return Result.of(EDITED, 'n/a', Segmentation(outcome, reported_mm3=sizes), structures)

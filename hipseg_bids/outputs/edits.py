@@ -71,7 +71,10 @@ def edit_result(record: Record) -> Result | None:
     if not (record.current_edit and record.geometry):
         return None
     labels, problem = record.current_edit.labels, record.current_edit.problem
-    return edited_result(labels.unpacked() if labels else str(problem), record.geometry.grid)
+    outcome = labels.unpacked() if labels else str(problem)
+    return edited_result(
+        outcome, record.geometry.grid, result_of(record.methods[record.best_method])
+    )
 
 
 def _read(path: Path, record: Record) -> Edit | None:

@@ -29,6 +29,7 @@ from hipseg_bids.settings import DEFAULT_TEMPLATE, DEFAULT_THRESHOLD
 
 FORMAT_VERSION = 2
 DECIMALS = 6
+WHOLE_SCAN = 'this scan'  # stands for every result among the failed attempts
 Value = TypeVar('Value')
 
 

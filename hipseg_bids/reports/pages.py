@@ -30,7 +30,9 @@ class MethodsText:
     @classmethod
     def of(cls, record: Record) -> MethodsText:
         """Take it from a scan's record."""
-        return cls(record.methods_text, tuple(record.citations), tuple(record.correlated))
+        edit = ' A person corrected that mask, and the correction was used in its place.'
+        text = record.methods_text + (edit if record.current_edit else '')
+        return cls(text, tuple(record.citations), tuple(record.correlated))
 
 
 def render_page(template: str, texts: Sequence[MethodsText], **content: Any) -> bytes:

@@ -10,7 +10,7 @@ FIXED = {
     'atlas': '#ff7ac8',
     'staple': '#ff6a2b',
     'manual': '#2ee68a',
-    'edited': '#ffffff',
+    'edited': '#ff1f4b',
 }
 OTHERS = ('#b18cff', '#c8f05a', '#7fffe8', '#ffb380', '#8fa8ff', '#e0e0e0')
 

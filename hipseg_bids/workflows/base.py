@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,12 +15,7 @@ from hipseg_bids.workflows.interfaces.sinks import PublishSubject
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.scan import init_scan_wf, workflow_name
 from hipseg_bids.workflows.tools import add_tool_runs
-
-
-def cache_dir(settings: Settings) -> Path:
-    """Data sets that share a work folder must not share a cache."""
-    dataset = hashlib.sha256(bytes(settings.bids_dir)).hexdigest()[:8]
-    return settings.work_dir / f'hipseg_{dataset}_wf'
+from hipseg_bids.workflows.up_to_date import cache_dir
 
 
 def crash_dir(settings: Settings) -> Path:

@@ -7,11 +7,11 @@ import logging
 import os
 import secrets
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import yaml
 from nipype.pipeline import plugins
@@ -23,38 +23,43 @@ from hipseg_bids.outputs.locks import claimed
 from hipseg_bids.privacy import without_paths
 from hipseg_bids.segmenters.launch.jobs import private_folder
 from hipseg_bids.settings import Settings
-from hipseg_bids.workflows.base import cache_dir, crash_dir, init_hipseg_wf
+from hipseg_bids.workflows.base import crash_dir, init_hipseg_wf
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.plugin import PoolPlugin
 from hipseg_bids.workflows.publishing import publish_failure, publish_subject
 from hipseg_bids.workflows.recording import ScanJob
+from hipseg_bids.workflows.up_to_date import cache_dir
 
 LOGGER = logging.getLogger(__name__)
 SUBJECTS_PER_PROCESSOR = 25  # in one graph, since nipype's costs grow faster than a graph does
 
 
-def run_scans(sources: Sequence[Source], plan: Plan, on_done: Callable[[Source], None]) -> bool:
-    """Process every scan, calling ``on_done`` once its record is written.
+class Follower(Protocol):
+    """Whoever is told of a run's progress."""
 
-    Returns whether every node ran without breaking.
-    """
-    subjects = [list(scans) for _, scans in groupby(sources, lambda each: each.participant_id)]
+    def scan_done(self, source: Source) -> None:
+        """Hear that a scan's record has been written."""
+
+    def person_done(self, participant_id: str) -> None:
+        """Hear that all of a person's files have been written, with no breakage."""
+
+
+def run_subjects(subjects: Sequence[list[Source]], plan: Plan, follower: Follower) -> bool:
+    """Process each person's scans, and tell whether every node ran without breaking."""
     settings, unbroken = plan.settings, True
     size = SUBJECTS_PER_PROCESSOR * settings.nprocs
     for start in range(0, len(subjects), size):
         batch = subjects[start : start + size]
         names = [scan.stem for scans in batch for scan in scans]
         with claimed(settings.output_dir / 'logs', names), claimed(cache_dir(settings), names):
-            unbroken &= _run_batch(batch, plan, on_done)
+            unbroken &= _run_batch(batch, plan, follower)
     return unbroken
 
 
-def _run_batch(
-    subjects: list[list[Source]], plan: Plan, on_done: Callable[[Source], None]
-) -> bool:
+def _run_batch(subjects: Sequence[list[Source]], plan: Plan, follower: Follower) -> bool:
     with private_folder() if plan.prerequisites else nullcontext(Path()) as scratch:
         workflow = init_hipseg_wf(subjects=subjects, plan=plan, scratch=scratch)
-        if not (unbroken := _run(workflow, plan, on_done)):
+        if not (unbroken := _run(workflow, plan, follower)):
             _share_crash_files(plan.settings)
     return unbroken
 
@@ -68,20 +73,23 @@ def _share_crash_files(settings: Settings) -> None:
             path.unlink()
 
 
-def _run(workflow: Any, plan: Plan, on_done: Callable[[Source], None]) -> bool:
+def _run(workflow: Any, plan: Plan, follower: Follower) -> bool:
+    sinks = [node for node in workflow._get_all_nodes() if node.name.startswith('ds_')]
     unfinished = {
-        node.inputs.job.source: node.inputs.job
-        for node in workflow._get_all_nodes()
-        if node.name == 'ds_results'
+        node.inputs.job.source: node.inputs.job for node in sinks if node.name == 'ds_results'
     }
-    causes: dict[str, str] = {}
+    remaining, causes = Counter(map(_person_of, sinks)), dict[str, str]()
 
     def follow(node: Any, status: str) -> None:
         if status == 'exception':
             cause = causes[node.fullname] = getattr(node, 'error', 'see the logs folder')
             LOGGER.error('%s broke: %s', node.fullname, cause)
-        elif status == 'end' and node.name == 'ds_results':
-            on_done(unfinished.pop(node.inputs.job.source).source)
+        elif status == 'end' and node.name.startswith('ds_'):
+            if node.name == 'ds_results':
+                follower.scan_done(unfinished.pop(node.inputs.job.source).source)
+            remaining[person := _person_of(node)] -= 1
+            if not remaining[person]:
+                follower.person_done(person)
 
     try:
         workflow.run(_plugin(plan.settings, follow))
@@ -91,8 +99,12 @@ def _run(workflow: Any, plan: Plan, on_done: Callable[[Source], None]) -> bool:
     for source, job in unfinished.items():
         own = (cause for name, cause in causes.items() if source.stem in name)
         _record_breakage(job, f'processing stopped: {next(own, "see the logs")}', plan)
-        on_done(source)
+        follower.scan_done(source)
     return not causes
+
+
+def _person_of(sink: Any) -> str:
+    return (sink.inputs.job.source if sink.name == 'ds_results' else sink.inputs).participant_id
 
 
 def _record_breakage(job: ScanJob, cause: str, plan: Plan) -> None:

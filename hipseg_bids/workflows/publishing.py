@@ -17,14 +17,13 @@ from hipseg_bids.outputs.description import write_parts_lookup
 from hipseg_bids.outputs.edits import measure_edit, secure_edits
 from hipseg_bids.outputs.masks import by_region
 from hipseg_bids.outputs.names import record_name
-from hipseg_bids.outputs.record import Record
+from hipseg_bids.outputs.record import WHOLE_SCAN, Record
 from hipseg_bids.outputs.record_files import earlier_record, encoded, until_settled
 from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.reports.page_section import PageSection
 from hipseg_bids.workflows.recording import Attempts, Recorder, ScanJob
 
 LOGGER = logging.getLogger(__name__)
-WHOLE_SCAN = 'this scan'
 
 
 def publish(job: ScanJob, scan: Scan | Unreadable, attempts: Attempts) -> None:
