@@ -1,11 +1,15 @@
 import csv
+import gzip
 
 import nibabel as nb
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hipseg_bids.files import whole_file
-from hipseg_bids.imaging.writing import image_like, write_image
+from hipseg_bids.imaging.patches import Patch
+from hipseg_bids.imaging.writing import gzipped_patch, image_like, write_image
 from hipseg_bids.outputs.tsv import tsv_header, tsv_lines
 
 
@@ -59,3 +63,19 @@ def test_labels_keep_both_forms_but_no_scaling_or_free_text(tmp_path, kind):
         assert ours[1] == theirs[1]
     assert b'a name' not in written.header.binaryblock
     assert not written.header.extensions
+
+
+@given(
+    st.integers(0, 99),
+    st.sampled_from(['u1', 'f4']),
+    st.sampled_from([nb.Nifti1Image, nb.Nifti2Image]),
+)
+def test_a_patch_is_written_as_nibabel_writes_the_whole_image(seed, dtype, kind):
+    random = np.random.default_rng(seed)
+    data = np.zeros((5, 6, 7), dtype)
+    data[tuple(random.integers(0, data.shape, (seed % 4, 3)).T)] = 17
+    header = kind(data[..., None], np.diag([1.0, 2, 3, 1])).header.as_byteswapped(
+        random.choice(['<', '>'])
+    )
+    content = gzipped_patch(Patch.around(data), data.shape, header)
+    assert gzip.decompress(content) == image_like(data, header).to_bytes()

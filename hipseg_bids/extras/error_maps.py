@@ -12,7 +12,7 @@ from hipseg_bids.errors import DataError
 from hipseg_bids.extras.base import Extra, Masks, Product, Request
 from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.templates import template_path
-from hipseg_bids.imaging.writing import image_files
+from hipseg_bids.imaging.writing import gzipped, image_files
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.outputs.names import derivative_name
 from hipseg_bids.outputs.record import Part
@@ -77,7 +77,7 @@ def files_in_space(
     """Give the content of an image in a template's space, and of its sidecar, by name."""
     image = nb.Nifti1Image(data.astype(np.float32), affine)
     image.header.set_xyzt_units('mm', 'sec')
-    return image_files(name, image, sidecar)
+    return image_files(name, gzipped(image), sidecar)
 
 
 @cache

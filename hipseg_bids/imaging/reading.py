@@ -28,6 +28,7 @@ MAX_VOXELS = 1024**3  # a whole head at 0.25 mm
 VOXEL_LIMITS_MM = (0.05, 20.0)
 FORM_TOLERANCE_MM = 0.1
 CHUNK_BYTES = 2**18
+MAX_DEFLATION = 1032  # the most bytes that one byte of a gzip file can stand for
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 READ_ERRORS: tuple[Any, ...] = (
     OSError,
@@ -166,16 +167,18 @@ def world_affine(image: Any, name: str) -> tuple[np.ndarray, list[str]]:
 
 def _stored_voxels(path: Path, image: Any) -> np.ndarray:
     """Read with ISA-L, which inflates three times as fast as the zlib that nibabel uses."""
-    proxy, raw = image.dataobj, bytearray()
+    proxy, is_packed = image.dataobj, path.suffix in ('.gz', '.mgz')
     size = math.prod(map(int, image.shape)) * proxy.dtype.itemsize
-    with (igzip.open if path.suffix in ('.gz', '.mgz') else open)(path, 'rb') as stream:
+    too_few = EOFError('it holds fewer voxels than its header says')
+    if proxy.offset + size > path.stat().st_size * (MAX_DEFLATION if is_packed else 1):
+        raise too_few
+    raw = np.empty(size, np.uint8)  # the system gives it memory only as it is filled
+    with (igzip.open if is_packed else open)(path, 'rb') as stream:
         stream.seek(proxy.offset)
-        while len(raw) < size:  # memory grows with what is there, not with what the header claims
-            if not (chunk := stream.read(min(size - len(raw), CHUNK_BYTES))):
-                raise EOFError('it holds fewer voxels than its header says')
-            raw += chunk
+        if stream.readinto(raw.data) < size:
+            raise too_few
         stream.read(CHUNK_BYTES)  # gzip checks its checksum only on reaching the end
-    data = np.frombuffer(raw, proxy.dtype).reshape(image.shape[2::-1])
+    data = raw.view(proxy.dtype).reshape(image.shape[2::-1])
     if not data.dtype.isnative:
         data = data.byteswap(inplace=True).view(data.dtype.newbyteorder())
     return data.T

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import io
+import struct
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import nibabel as nb
 import numpy as np
-from isal import igzip
+from isal import igzip, isal_zlib
 
 from hipseg_bids.files import json_bytes, sidecar_of, write_bytes
+from hipseg_bids.imaging.patches import Patch
 
+GZIP_START, LAST_BLOCK = b'\x1f\x8b\x08' + bytes(6) + b'\xff', b'\x03\x00'  # RFC 1952 and 1951
 GEOMETRY_FIELDS = (
     *('dim', 'pixdim', 'xyzt_units', 'dim_info', 'qform_code', 'sform_code'),
     *('quatern_b', 'quatern_c', 'quatern_d', 'qoffset_x', 'qoffset_y', 'qoffset_z'),
@@ -44,11 +47,40 @@ def gzipped(image: nb.Nifti1Image) -> bytes:
     return stream.getvalue()
 
 
-def image_files(name: str, image: nb.Nifti1Image, sidecar: Mapping[str, Any]) -> dict[str, bytes]:
-    """Give the content of the image file ``name`` and of its JSON sidecar, each by its name."""
+def gzipped_patch(patch: Patch, shape: tuple[int, ...], source_header: Any) -> bytes:
+    """Give the ``.nii.gz`` content of a patch on a scan's whole grid, as :func:`gzipped` would.
+
+    Most planes of a mask are empty, so one such plane is compressed once and then repeated.
+    """
+    header = geometry_only(source_header)
+    header.set_data_dtype(patch.data.dtype)
+    header.set_data_shape(shape)
+    header.set_slope_inter(1, 0)
+    start = io.BytesIO()
+    header.write_to(start)
+    planes = patch.window[2]
+    slab = patch.within((slice(0, shape[0]), slice(0, shape[1]), planes)).T.tobytes()
+    empty = bytes(shape[0] * shape[1] * patch.data.dtype.itemsize)
+    pieces = [start.getvalue(), *[empty] * planes.start, slab, *[empty] * (shape[2] - planes.stop)]
+    packed_empty, crc = _deflated(empty), 0
+    for piece in pieces:
+        crc = isal_zlib.crc32(piece, crc)
+    packed = (packed_empty if piece is empty else _deflated(piece) for piece in pieces)
+    ending = struct.pack('<II', crc, sum(map(len, pieces)) % 2**32)
+    return b''.join([GZIP_START, *packed, LAST_BLOCK, ending])
+
+
+def _deflated(content: bytes) -> bytes:
+    """Compress into blocks that refer to nothing before them, and so can follow any others."""
+    packer = isal_zlib.compressobj(1, wbits=-15)
+    return packer.compress(content) + packer.flush(isal_zlib.Z_FULL_FLUSH)
+
+
+def image_files(name: str, content: bytes, sidecar: Mapping[str, Any]) -> dict[str, bytes]:
+    """Give the ``content`` of the image file ``name`` and that of its sidecar, by name."""
     if '_res-' in name:  # BIDS then requires this key
         sidecar = {**sidecar, 'Resolution': 'That of the source scan.'}
-    return {name: gzipped(image), str(sidecar_of(Path(name))): json_bytes(sidecar)}
+    return {name: content, str(sidecar_of(Path(name))): json_bytes(sidecar)}
 
 
 def write_gzipped(path: Path, image: nb.Nifti1Image) -> None:
@@ -58,5 +90,5 @@ def write_gzipped(path: Path, image: nb.Nifti1Image) -> None:
 
 def write_image(path: Path, image: nb.Nifti1Image, sidecar: Mapping[str, Any]) -> None:
     """Write a ``.nii.gz`` file and its JSON sidecar."""
-    for name, content in image_files(str(path), image, sidecar).items():
+    for name, content in image_files(str(path), gzipped(image), sidecar).items():
         write_bytes(Path(name), content)

@@ -35,12 +35,24 @@ class Shape:
 
         return KDTree(self._points(self.surface), balanced_tree=False, compact_nodes=False)
 
-    def distances(self, voxels: Patch) -> np.ndarray:
-        """Give the millimetres from each of ``voxels`` to this surface."""
-        distances = np.zeros(voxels.count)
-        apart = ~self.surface.within(voxels.window)[voxels.data]
-        distances[apart] = self._tree.query(self._points(voxels)[apart])[0]
-        return distances
+    def distances_from(self, other: Shape) -> tuple[np.ndarray, float]:
+        """Measure from ``other`` to this shape, in millimetres.
+
+        Returns
+        -------
+        ndarray, float
+            The distance from each voxel of its surface to this surface, and the mean distance
+            from all its voxels to this mask, within which it is zero.
+        """
+        window = other.surface.window
+        on_surface, outside = (
+            other.surface.data,
+            other.mask.within(window) & ~self.mask.within(window),
+        )
+        wanted = (on_surface & ~self.surface.within(window)) | outside
+        found = np.zeros(wanted.shape)
+        found[wanted] = self._tree.query(self._points(Patch(wanted, window)))[0]
+        return found[on_surface], float(found[outside].sum()) / other.mask.count
 
     def _points(self, voxels: Patch) -> np.ndarray:
         indices = np.argwhere(voxels.data) + np.array([part.start for part in voxels.window])
@@ -84,13 +96,14 @@ def distance(one: Shape, other: Shape) -> dict[str, float]:
     """Measure how far apart two shapes are, in millimetres; every figure is symmetric."""
     if not (one.surface.count and other.surface.count):
         return dict.fromkeys(DISTANCES, math.nan)
-    directed = [other.distances(one.surface), one.distances(other.surface)]
+    (there, reach), (back, reach_back) = other.distances_from(one), one.distances_from(other)
+    directed = [there, back]
     pooled = np.concatenate(directed)
     return {
         'hd_mm': float(pooled.max()),
         'hd95_mm': float(np.percentile(pooled, 95)),
         'hd95_directed_mm': float(max(np.percentile(part, 95) for part in directed)),
-        'average_hd_mm': (_mean_reach(one, other) + _mean_reach(other, one)) / 2,
+        'average_hd_mm': (reach + reach_back) / 2,
         'assd_mm': float(pooled.mean()),
     }
 
@@ -106,12 +119,6 @@ def compare(mask: np.ndarray, reference: np.ndarray, affine: np.ndarray) -> dict
     grid = Grid(mask.shape, affine)
     one, other = (Shape(Patch.around(np.asarray(data, bool)), grid) for data in (mask, reference))
     return overlap(one.mask, other.mask) | distance(one, other)
-
-
-def _mean_reach(one: Shape, other: Shape) -> float:
-    """Average the distance to ``other`` over all of ``one``'s voxels; inside it is zero."""
-    outside = Patch(one.mask.data & ~other.mask.within(one.mask.window), one.mask.window)
-    return float(other.distances(outside).sum()) / one.mask.count
 
 
 def _ratio(top: int, bottom: int) -> float:

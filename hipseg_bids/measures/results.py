@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -66,6 +67,15 @@ class Result:
 
     def mask(self, region: Region) -> Patch:
         """Give one structure or subdivision, which is empty where the method failed."""
+        if region not in self._masks:
+            self._masks[region] = self._select(region)
+        return self._masks[region]
+
+    @cached_property
+    def _masks(self) -> dict[Region, Patch]:
+        return {}
+
+    def _select(self, region: Region) -> Patch:
         if self.segmentation is None or self.status[region[0]] != OK:
             return Patch(np.zeros((0, 0, 0), bool), NOWHERE)
         if self.segmentation.parts is not None and region in self.parts:

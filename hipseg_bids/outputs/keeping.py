@@ -107,6 +107,15 @@ class Keeper:
         self.failed_attempts[earlier.title] = cause or 'no cause was given'
         return earlier
 
+    def has_its_files(self, entry: Entry) -> bool:
+        """Tell whether an earlier run has written a result's files, and they are still so."""
+        written = self.earlier.checksums if self.earlier else {}
+        return bool(entry.files) and all(
+            (path := self.output_dir / name).is_file()
+            and written.get(name) in (UNRECORDED, file_checksum(path))
+            for name in entry.files
+        )
+
     def retire(self, derived: Entry) -> None:
         """Let go of what was made from other results, now that it can no longer be made.
 

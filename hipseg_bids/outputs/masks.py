@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from hipseg_bids.imaging.patches import Patch, common_window
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.imaging.writing import gzipped, image_files, image_like
+from hipseg_bids.imaging.writing import gzipped_patch, image_files
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import CONSENSUS, SIDE_NAMES, Region
 from hipseg_bids.measures.consensus import MARGIN_MM, Consensus
@@ -65,7 +65,7 @@ def result_of(entry: MethodEntry) -> Result:
 
 def mask_content(labels: PackedLabels, geometry: Geometry) -> bytes:
     """Give the content of the ``.nii.gz`` file of some labels."""
-    return gzipped(image_like(labels.unpacked().whole(geometry.shape), geometry.header))
+    return gzipped_patch(labels.unpacked(), geometry.shape, geometry.header)
 
 
 def method_files(
@@ -84,8 +84,7 @@ def method_files(
         images.update(_probability_maps(source, consensus))
     files: dict[str, bytes] = {}
     for name, patch in images.items():
-        image = image_like(patch.whole(geometry.shape), geometry.header)
-        files |= image_files(name, image, sidecar)
+        files |= image_files(name, gzipped_patch(patch, geometry.shape, geometry.header), sidecar)
     return files
 
 

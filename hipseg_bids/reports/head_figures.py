@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS
 from hipseg_bids.measures.results import Result
@@ -22,7 +23,10 @@ def draw_head(scan: Scan, main: Result) -> str:
     def outlines(index: int) -> Iterator[str]:
         for mask in (main.mask((hemi, HIPPOCAMPUS)) for hemi in HEMIS):
             if mask.count:
-                shares = mask.as_volume(scan.grid).sample(scan.preview[index].grid).squeeze()
+                grid = scan.preview[index].grid
+                shares = (
+                    Patch.from_volume(mask.as_volume(scan.grid), grid).whole(grid.shape).squeeze()
+                )
                 yield svg.outline(shares, 1, colour(main.method), 'headline', 0.5)
 
     return _figure('The whole brain', scan, outlines)

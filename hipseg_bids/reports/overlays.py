@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from nibabel.affines import apply_affine
@@ -30,13 +31,17 @@ class Panel:
     hemi: str
     title: str
     ends: str  # the letters for its left and right edges
-    image: np.ndarray
+    picture: str  # its intensities, as SVG
+    size: tuple[int, ...]  # in millimetres
     grid: Grid
+    _shares: dict[int, np.ndarray] = field(default_factory=dict)
 
     def shares(self, mask: Patch, scan: Scan) -> np.ndarray:
-        if not mask.data.size:
-            return np.zeros(self.grid.shape[:2], np.float32)
-        return mask.as_volume(scan.grid).sample(self.grid)[..., 0]
+        """Give the share of each pixel of the finer grid that lies in a mask."""
+        if id(mask) not in self._shares:
+            found = Patch.from_volume(mask.as_volume(scan.grid), self.grid)
+            self._shares[id(mask)] = found.whole(self.grid.shape)[..., 0]
+        return self._shares[id(mask)]
 
 
 def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str, str]:
@@ -52,11 +57,11 @@ def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str,
         if each.segmentation and each.method not in (CONSENSUS, MANUAL, EDITED)
     ]
     figures['outlines'] = _figure(
-        "Each method's outline", scan, rows, lambda panel: _outlines(panel, scan, results, main)
+        "Each method's outline", rows, lambda panel: _outlines(panel, scan, results, main)
     )
     if len(raters) > 1:
         figures['disagreement'] = _figure(
-            'Where the methods disagree', scan, rows, lambda panel: _votes(panel, scan, raters)
+            'Where the methods disagree', rows, lambda panel: _votes(panel, scan, raters)
         )
     return figures
 
@@ -73,13 +78,21 @@ def _panels(scan: Scan, main: Result, hemi: str) -> Iterator[Panel]:
     eye, side = np.eye(3), SIDE_NAMES[hemi].title()
     # The right box is mirrored, so its coronal plane is turned back.
     start, across = (0, eye[0]) if hemi == 'L' else (limit[0], -eye[0])
-    yield _cut(box, hemi, f'{side}, sagittal', 'PA', (x, 0, 0), eye[1], eye[2])
-    yield _cut(box, hemi, 'coronal', 'LR', (start, y, 0), across, eye[2])
-    yield _cut(box, hemi, 'axial, medial at the top', 'PA', (0, 0, z), eye[1], eye[0])
+    cut = partial(_cut, box, hemi, np.percentile(box.data[::2, ::2, ::2], [1, 99]))
+    yield cut(f'{side}, sagittal', 'PA', (x, 0, 0), eye[1], eye[2])
+    yield cut('coronal', 'LR', (start, y, 0), across, eye[2])
+    yield cut('axial, medial at the top', 'PA', (0, 0, z), eye[1], eye[0])
 
 
 def _cut(
-    box: Box, hemi: str, title: str, ends: str, corner: tuple, right: np.ndarray, up: np.ndarray
+    box: Box,
+    hemi: str,
+    levels: np.ndarray,
+    title: str,
+    ends: str,
+    corner: tuple,
+    right: np.ndarray,
+    up: np.ndarray,
 ) -> Panel:
     shape = (int(abs(right) @ box.data.shape), int(abs(up) @ box.data.shape), 1)
     axes = np.vstack([np.column_stack([right, up, np.cross(right, up), corner]), [0, 0, 0, 1]])
@@ -87,25 +100,21 @@ def _cut(
     finer = np.diag([OUTLINE_MM, OUTLINE_MM, 1, 1])
     finer[:2, 3] = (OUTLINE_MM - 1) / 2
     fine_shape = (round(shape[0] / OUTLINE_MM), round(shape[1] / OUTLINE_MM), 1)
-    return Panel(
-        hemi, title, ends, box.sample(plane)[..., 0], Grid(fine_shape, plane.affine @ finer)
-    )
+    picture = svg.grey(box.sample(plane)[..., 0], *levels)
+    return Panel(hemi, title, ends, picture, shape[:2], Grid(fine_shape, plane.affine @ finer))
 
 
-def _figure(
-    title: str, scan: Scan, rows: list[list[Panel]], overlay: Callable[[Panel], Iterator[str]]
-) -> str:
+def _figure(title: str, rows: list[list[Panel]], overlay: Callable[[Panel], Iterator[str]]) -> str:
     groups = []
     for index, panels in enumerate(rows):
-        low, high = np.percentile(scan.boxes[panels[0].hemi].data[::2, ::2, ::2], [1, 99])
         left = 0
         for panel in panels:
-            width, height = panel.image.shape
+            width, height = panel.size
             labels = [
                 svg.text(1, 3.5, panel.title, 2.8),
                 *svg.ends(panel.ends, width, height, 2.8),
             ]
-            elements = [svg.grey(panel.image, low, high), *overlay(panel), *labels]
+            elements = [panel.picture, *overlay(panel), *labels]
             groups.append(svg.group(left, (index + 0.5) * ROW_HEIGHT - height / 2, elements))
             left += width + GAP
     return svg.document(FIGURE_WIDTH, len(rows) * ROW_HEIGHT, title, groups)

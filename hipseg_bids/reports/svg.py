@@ -11,6 +11,8 @@ import numpy as np
 from contourpy import contour_generator
 from PIL import Image
 
+from hipseg_bids.imaging.patches import bounding_window, padded
+
 
 def document(width: float, height: float, title: str, elements: Iterable[str]) -> str:
     return (
@@ -57,10 +59,13 @@ def tint(colours: np.ndarray, pixel: float) -> str:
 
 def outline(shares: np.ndarray, pixel: float, colour: str, name: str, width: float = 0.28) -> str:
     """Trace where ``shares`` passes one half; ``name`` becomes the path's classes."""
-    steps = []
-    for line in contour_generator(z=shares.T[::-1]).lines(0.5):
-        points = ((np.asarray(line) + 0.5) * pixel).round(1).tolist()
-        steps.append('M' + ' '.join(f'{x:g},{y:g}' for x, y in points))
+    steps, window = [], bounding_window(shares.T[::-1, :, None] > 0.5)
+    if window[0].stop:
+        rows, columns, _ = padded(window, 1, (*shares.T.shape, 1))
+        part = np.nan_to_num(shares.T[::-1][rows, columns])
+        for line in contour_generator(z=part).lines(0.5):
+            points = (np.asarray(line) + np.add((columns.start, rows.start), 0.5)) * pixel
+            steps.append('M' + ' '.join(map(str, points.round(1).ravel().tolist())))
     return (
         f'<path class="{escape(name)}" d="{"".join(steps)}" fill="none" stroke="{colour}" '
         f'stroke-width="{width}" stroke-linejoin="round"/>'
@@ -69,6 +74,6 @@ def outline(shares: np.ndarray, pixel: float, colour: str, name: str, width: flo
 
 def _embed(picture: Image.Image, kind: str, width: float, height: float) -> str:
     stream = io.BytesIO()
-    picture.save(stream, kind, quality=88)
+    picture.save(stream, kind, quality=88, compress_level=3)
     data = base64.b64encode(stream.getvalue()).decode()
     return f'<image width="{width:g}" height="{height:g}" href="data:image/{kind};base64,{data}"/>'

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nipype.pipeline import engine as pe
-from niworkflows.engine.workflows import LiterateWorkflow
 
 from hipseg_bids.extras import all_extras
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.settings import Settings
 from hipseg_bids.workflows.interfaces.sinks import PublishSubject
+from hipseg_bids.workflows.literate import LiterateWorkflow
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.scan import init_scan_wf, workflow_name
 from hipseg_bids.workflows.tools import add_tool_runs

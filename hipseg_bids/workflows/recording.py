@@ -176,6 +176,8 @@ class Recorder:
         record = self.record
         for entry in record.methods.values() if record.geometry else ():
             assert record.geometry
+            if self._keeper.has_its_files(entry):
+                continue
             files = method_files(self.job.source, record.geometry, entry, assessment.consensus)
             entry.files = list(files)
             self.files |= files

@@ -7,7 +7,6 @@ import re
 from pathlib import Path
 
 from nipype.pipeline import engine as pe
-from niworkflows.engine.workflows import LiterateWorkflow
 
 from hipseg_bids.extras import all_extras
 from hipseg_bids.extras.base import Request
@@ -24,6 +23,7 @@ from hipseg_bids.workflows.interfaces.base import Node
 from hipseg_bids.workflows.interfaces.extras import ComputeExtra
 from hipseg_bids.workflows.interfaces.segmenting import LoadReference, Locate, Segment
 from hipseg_bids.workflows.interfaces.sinks import Publish
+from hipseg_bids.workflows.literate import LiterateWorkflow
 from hipseg_bids.workflows.plan import Plan
 from hipseg_bids.workflows.recording import ScanJob
 

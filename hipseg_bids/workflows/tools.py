@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from niworkflows.engine.workflows import LiterateWorkflow
-
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.reading import checksum
 from hipseg_bids.inputs.sources import Source
@@ -17,6 +15,7 @@ from hipseg_bids.segmenters.imported import Imported
 from hipseg_bids.segmenters.tool import Tool
 from hipseg_bids.workflows.interfaces.base import Node
 from hipseg_bids.workflows.interfaces.tool_runs import RunTool
+from hipseg_bids.workflows.literate import LiterateWorkflow
 from hipseg_bids.workflows.plan import Plan
 
 Runs = dict[tuple[str, Source], Node]

@@ -11,7 +11,7 @@ from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.rigid import resampled
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.imaging.writing import image_files, image_like
+from hipseg_bids.imaging.writing import gzipped, image_files, image_like
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import TISSUES
 from hipseg_bids.outputs.names import derivative_name
@@ -31,9 +31,10 @@ def tissue_files(
         for tissue, volume in zip(TISSUES, volumes, strict=True):
             image = image_like(_on_scan(volume, scan), scan.header)
             image.header.set_slope_inter(SLOPE, 0)
+            content = gzipped(image)
             for desc in [''] * (index == 0) + [model] * all_models:
                 name = derivative_name(source, 'probseg.nii.gz', desc, label=tissue)
-                files |= image_files(name, image, sidecar)
+                files |= image_files(name, content, sidecar)
     return files
 
 
