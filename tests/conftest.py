@@ -1,5 +1,6 @@
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -93,3 +94,29 @@ def study(_processed, tmp_path):
     """Three people after a run of hipnet, moved to another place and without the cache."""
     shutil.copytree(_processed, tmp_path / 'study', ignore=shutil.ignore_patterns('.work'))
     return Study(tmp_path / 'study')
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if 'data_dir' in getattr(item, 'fixturenames', ()):
+            item.add_marker('real_scans')
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Say which tests on real scans ran, since a green run without them shows much less."""
+    ran, skipped = (
+        Counter(
+            report.nodeid.partition('::')[0]
+            for outcome in outcomes
+            for report in terminalreporter.stats.get(outcome, [])
+            if 'real_scans' in report.keywords
+        )
+        for outcomes in (('passed', 'failed'), ('skipped',))
+    )
+    if ran or skipped:
+        terminalreporter.section('tests on real scans')
+    for verb, counts in ('Ran', ran), ('SKIPPED', skipped):
+        for name, count in sorted(counts.items()):
+            terminalreporter.line(f'{verb}: {count} in {name}')
+    if skipped and not ran:
+        terminalreporter.line('NO TEST RAN ON A REAL SCAN. Set HIPSEG_TEST_DATA.', red=True)

@@ -31,6 +31,7 @@ from hipseg_bids.reports.group import FIGURES, PAGE, write_group_page
 from hipseg_bids.settings import Settings
 
 MANIFEST = 'group/manifest.json'
+REPORT = (PAGE, FIGURES)
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,8 @@ def analyse_study(settings: Settings) -> StudySummary:
         written = _read_manifest(output_dir)
         with Transaction(output_dir, written, MANIFEST) as files:
             summary = _analyse(settings, standing, exclusions, files, written)
-            kept = (
-                {}
-                if summary.page
-                else {k: v for k, v in written.items() if k.startswith((FIGURES, PAGE))}
-            )
-            current = kept | files.checksums
+            shown = [] if summary.page else [name for name in written if name.startswith(REPORT)]
+            current = {name: written[name] for name in shown} | files.checksums
             files.commit(json_bytes(current), written.keys() - current.keys())
     return summary
 
@@ -130,6 +127,7 @@ def _write_page(
         files,
         sections,
         gathered.tables['quality'],
+        cohort.settings.nprocs,
         texts=list(gathered.texts),
         scans=gathered.scans,
         people=len(cohort.analysed),

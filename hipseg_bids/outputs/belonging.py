@@ -93,7 +93,7 @@ def _why_another_study(settings: Settings, description: Description | None) -> s
 
 
 def _records(output_dir: Path) -> Iterator[Record]:
-    for path in record_paths(output_dir):
+    for path in islice(record_paths(output_dir), MAX_SEARCHED):
         with suppress(DataError):
             if (record := read_record(output_dir, path)).geometry:
                 yield record

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import base64
-import gc
 import hashlib
-import io
 import re
 from importlib import resources
 from typing import Any
 
-import matplotlib as mpl
 import pandas as pd
 from markupsafe import Markup
 
@@ -18,22 +15,26 @@ from hipseg_bids.measures.quality import FLAGS, PASS
 from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.outputs.tsv import UNDEFINED
 from hipseg_bids.reports.blocks import Block, Chart, Overlay, Section, Table
+from hipseg_bids.reports.chart_files import ChartFiles, draw_charts
 from hipseg_bids.reports.pages import render_page
 
 PAGE, FIGURES = 'group.html', 'group/figures/hipseg_'
 MAX_ROWS = 1000
-SCREEN_DPI, PRINT_DPI = 130, 300
 
 
 def write_group_page(
-    files: Transaction, sections: list[Section], quality: pd.DataFrame, **content: Any
+    files: Transaction,
+    sections: list[Section],
+    quality: pd.DataFrame,
+    processors: int,
+    **content: Any,
 ) -> None:
     """Write the page and its figures; ``content`` goes to the template as it is."""
     flagged = quality[quality['flag'] != PASS].to_dict('records')
     script = resources.files(__package__).joinpath('templates/sorting.js').read_text()
-    # Users' text reaches the figures, where dollar signs must not start mathematics.
-    with mpl.rc_context({'text.parse_math': False, 'font.size': 9, 'pdf.fonttype': 42}):
-        rendered = [(each, [_render(block, files) for block in each.body]) for each in sections]
+    charts = [block for each in sections for block in each.body if isinstance(block, Chart)]
+    drawn = draw_charts(charts, processors)
+    rendered = [(each, [_render(block, files, drawn) for block in each.body]) for each in sections]
     page = render_page(
         'group.html',
         title='Group report',
@@ -48,12 +49,14 @@ def write_group_page(
     files.write({PAGE: page})
 
 
-def _render(block: Block, files: Transaction) -> dict[str, Any]:
+def _render(block: Block, files: Transaction, drawn: dict[str, ChartFiles]) -> dict[str, Any]:
     if isinstance(block, Table):
         return _table(block)
     if isinstance(block, Chart):
-        gc.collect()  # the last figure's buffers are held by cycles, and are large
-        return {'image': _save(block, files), 'caption': block.caption}
+        png, pdf = drawn[block.name]
+        files.write({f'{FIGURES}{block.name}.png': png, f'{FIGURES}{block.name}.pdf': pdf})
+        url = 'data:image/png;base64,' + base64.b64encode(png).decode()
+        return {'image': url, 'caption': block.caption}
     if isinstance(block, Overlay):
         wanted = '|'.join(block.methods)
         svg = re.sub(
@@ -62,17 +65,6 @@ def _render(block: Block, files: Transaction) -> dict[str, Any]:
         files.write({f'{FIGURES}{block.name}.svg': svg.encode()})
         return {'svg': Markup(svg), 'methods': block.methods, 'caption': block.caption}
     return {'text': block}
-
-
-def _save(chart: Chart, files: Transaction) -> str:
-    """Write a PDF for print, and give a PNG as a URL for the page."""
-    figure, stream = chart.draw(), io.BytesIO()
-    figure.savefig(stream, format='png', dpi=SCREEN_DPI)
-    figure.set_layout_engine('none')  # laying out is most of the cost, and is now done
-    files.write({f'{FIGURES}{chart.name}.png': stream.getvalue()})
-    with files.open(f'{FIGURES}{chart.name}.pdf') as file:
-        figure.savefig(file, format='pdf', dpi=PRINT_DPI, metadata={'CreationDate': None})
-    return 'data:image/png;base64,' + base64.b64encode(stream.getvalue()).decode()
 
 
 def _table(table: Table) -> dict[str, Any]:

@@ -1,0 +1,65 @@
+"""Drawing the group report's charts, several at a time, as PNG for the page and PDF for print."""
+
+from __future__ import annotations
+
+import gc
+import io
+import multiprocessing
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from hipseg_bids.reports.blocks import Chart
+
+SCREEN_DPI, PRINT_DPI = 130, 300
+MAX_WORKERS = 4
+STYLE = {
+    'text.parse_math': False,  # users' text reaches the figures, and may hold dollar signs
+    'axes.titley': 1.0,  # finding room for a title is slow, and none needs it
+    'font.size': 9,
+    'pdf.fonttype': 42,
+    'figure.dpi': SCREEN_DPI,
+}
+
+_inherited: list[Chart] = []  # by forked workers, so that no chart's data is copied
+
+
+class ChartFiles(NamedTuple):
+    """The content of one chart's two files."""
+
+    png: bytes
+    pdf: bytes
+
+
+def draw_charts(charts: Sequence[Chart], processors: int) -> dict[str, ChartFiles]:
+    """Draw each chart, and give its files by the chart's name."""
+    workers = min(processors, len(charts), MAX_WORKERS)
+    if workers < 2 or sys.platform != 'linux':  # elsewhere a fork is not safe
+        return {chart.name: _draw(chart) for chart in charts}
+    _inherited[:] = charts
+    with ProcessPoolExecutor(workers, multiprocessing.get_context('fork')) as pool:
+        order = range(len(charts))[::-1]  # the charts with many panels come late, and take longest
+        drawn = pool.map(_draw_inherited, order)
+        return {charts[index].name: files for index, files in zip(order, drawn, strict=True)}
+
+
+def _draw_inherited(index: int) -> ChartFiles:
+    return _draw(_inherited[index])
+
+
+def _draw(chart: Chart) -> ChartFiles:
+    gc.collect()  # the last figure's buffers are kept by cycles, and are large
+    png, pdf = io.BytesIO(), io.BytesIO()
+    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+        figure = FigureCanvasAgg(chart.draw()).figure
+        # Saving would lay the figure out, and draw it an extra time, for each file.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        figure.savefig(png, format='png', pil_kwargs={'compress_level': 3})
+        figure.savefig(pdf, format='pdf', dpi=PRINT_DPI, metadata={'CreationDate': None})
+    return ChartFiles(png.getvalue(), pdf.getvalue())
