@@ -102,6 +102,7 @@ def test_a_day_over_twelve_settles_its_column(tmp_path, dates, first):
         ({'acq_time': '01/06/2021|05/02/2021'}, 'day or the month first'),
         ({'acq_time': '44503|44868'}, 'is not a date'),
         ({'acq_time': '2021-01-01|2022-01-01', 'age': '35|34'}, 'not known'),
+        ({'acq_time': '2021-01-01|1900-01-01'}, 'years apart'),
         ({'age': '34|34'}, 'not known'),
     ],
 )

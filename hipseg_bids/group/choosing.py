@@ -14,8 +14,8 @@ from hipseg_bids.group.gathering import ScanSummary
 from hipseg_bids.inputs.timeline import Preference, Timeline, in_order_of_preference, is_enhanced
 from hipseg_bids.labels import EDITED, HEMIS
 
-SHARED_FILE = 'its file is also under another person'
-OTHER_SPACE = "it is not in the study's space"
+SHARED_FILE = 'the same file is under another person'
+OTHER_SPACE = "the scan is not in the study's space"
 UNKNOWN_ORDER = 'the order of the sessions is not known'
 
 

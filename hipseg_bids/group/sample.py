@@ -75,7 +75,7 @@ def draw_sample(cohort: Cohort, scans: Sequence[str], defaults: Sequence[str]) -
     if cohort.groups is None or cohort.groups.empty:
         return sample
     sample.people['group'] = cohort.groups.reindex(sample.people.index)
-    sample.leave_out(sample.people['group'].isna(), f'it has no {cohort.group_column}')
+    sample.leave_out(sample.people['group'].isna(), f'there is no {cohort.group_column}')
     if asked is None:
         columns = _default_covariates(cohort, sample, defaults)
     for name, values in columns.items():
@@ -86,10 +86,10 @@ def draw_sample(cohort: Cohort, scans: Sequence[str], defaults: Sequence[str]) -
             )
         if name not in RESERVED:
             sample.people = sample.people.join(values.rename(name))
-            sample.leave_out(sample.people[name].isna(), f'it has no {name}')
+            sample.leave_out(sample.people[name].isna(), f'there is no {name}')
     if not sample.is_continuous:
         sizes = sample.people['group'].map(sample.people['group'].value_counts())
-        sample.leave_out(sizes < MIN_IN_GROUP, 'it is alone in its group')
+        sample.leave_out(sizes < MIN_IN_GROUP, 'the person is alone in the group')
     sample.covariates = [
         name for name in columns if name in RESERVED or sample.people[name].nunique() > 1
     ]

@@ -27,6 +27,7 @@ HOW_TO_ORDER = (
     '--session-order'
 )
 SAME_INTERVAL_YEARS = 0.01  # both readings of an ambiguous date may give the same interval
+LONGEST_YEARS = 50  # MRI has not existed for longer
 ENHANCED = re.compile(
     r'_ce-(?!(no|non|none|pre|off|native|false|0)(gad|gd|contrast)?(_|$))'
     r'|_(acq|rec|desc)-(?![^_]*(pre|non?)(gad|gd|contrast))([^_]*(gad|gd|contrast)|ce(_|$))',
@@ -124,6 +125,12 @@ def read_timelines(
         raise UsageError('--session-order takes two or more labels, the earliest first')
     several = [visit for each in own.values() if len(each) > 1 for visit in each]
     dates, warnings = read_dates(bids_dir, people, several)
+    if shifted := [person for person, each in own.items() if _span(each, dates) > LONGEST_YEARS]:
+        dates = {visit: date for visit, date in dates.items() if visit[0] not in shifted}
+        warnings.append(
+            f'The dates of {listed(shifted)} lie over {LONGEST_YEARS} years apart, as when each '
+            'was anonymised on its own, so they were not used.'
+        )
     # An age in participants.tsv is the person's, and says nothing of the sessions.
     sessions = Participants(rows={each: people.rows.get(each, {}) for each in several if each[1]})
     read = read_ages(sessions.cells(age_columns(people.columns), several)).values
@@ -142,6 +149,11 @@ def read_timelines(
             f'nothing that depends on the order is reported for them; {HOW_TO_ORDER}.'
         )
     return timelines, warnings
+
+
+def _span(visits: list[Visit], dates: Mapping[Visit, Date]) -> int:
+    years = [dates[visit].day_first.year for visit in visits if visit in dates]
+    return max(years, default=0) - min(years, default=0)
 
 
 @dataclass(frozen=True)

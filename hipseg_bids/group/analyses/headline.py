@@ -83,6 +83,8 @@ def _tests(cohort: Cohort, sample: Sample, people: pd.DataFrame) -> Iterator[Blo
             "that in residual SDs, and hedges_g the unadjusted effect size. p_adjusted is Holm's, "
             "over each measure's comparisons."
         )
+    if cohort.settings.covariates is None and cohort.column('icv_mm3').empty:
+        caption += ' Head size is not known, as the scans do not show the whole cranium.'
     named = table.assign(group_column=cohort.group_column, covariates=' '.join(sample.covariates))
     yield Table('headline_tests', named, caption, table.drop(columns=['t', 'df']))
 

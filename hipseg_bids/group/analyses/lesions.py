@@ -59,11 +59,11 @@ def _by_relation(cohort: Cohort, usable: pd.DataFrame) -> Iterator[Block]:
             relation=np.where(table['hemi'] == table['scan'].map(usable['side']), *RELATIONS),
             lesion_mm3=table['scan'].map(usable['lesion_mm3']),
         )
+        columns = ['method', 'relation']
+        wide = table.pivot(index='scan', columns=columns, values=measures).sort_index(axis=1)
         for measure in measures:
-            for method, rows in table.groupby('method', sort=False):
-                sides = rows.pivot(index='scan', columns='relation', values=measure).reindex(
-                    columns=RELATIONS
-                )
+            for method in table['method'].unique():
+                sides = wide[measure, method].reindex(columns=RELATIONS)
                 keys = {'reference': reference, 'measure': measure, 'method': method}
                 difference = sides[RELATIONS[0]] - sides[RELATIONS[1]]
                 tests.append(keys | sides.dropna().mean().to_dict() | mean_test(difference))

@@ -16,11 +16,11 @@ from hipseg_bids.inputs.inventory import person_folders
 from hipseg_bids.inputs.participants import Labels
 from hipseg_bids.reports.blocks import Alert, Block, Row, Table
 
-NO_FOLDER = 'its row of participants.tsv matches no folder'
-NO_RESULT = 'it has no result'
-EXCLUDED = 'it was excluded'
+NO_FOLDER = 'the row of participants.tsv matches no folder'
+NO_RESULT = 'there is no result'
+EXCLUDED = 'every scan was excluded'
 NO_SIDE = 'neither side has a usable volume'
-ONE_SIDE = 'only one side has a usable volume, so it has no total'
+ONE_SIDE = 'only one side has a usable volume, so there is no total'
 DEMOGRAPHICS = ['group', 'variable', 'level', 'n', 'percent', 'mean', 'sd', 'min', 'max']
 
 
@@ -46,7 +46,9 @@ def people(cohort: Cohort, sample: Sample) -> Iterator[Block]:
     yield Table('inclusion', counts, 'Each person counts at the first step that left them out.')
     rows = [(person, cause, why) for cause, found in gone.items() for person, why in found]
     table = pd.DataFrame(rows, columns=['participant_id', 'step', 'details'])
-    yield Table('left_out', table, 'The people who were left out.' if rows else '')
+    yield Table(
+        'left_out', table, 'The people who were left out.' if rows else 'Nobody was left out.'
+    )
 
 
 def _left_out(cohort: Cohort, sample: Sample) -> dict[str, list[tuple[str, str]]]:

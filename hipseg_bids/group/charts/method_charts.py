@@ -44,10 +44,14 @@ def ranks(table: pd.DataFrame) -> Figure:
         figure.subplots(1, len(groups), sharey=True), groups, strict=True
     ):
         shares = rows.pivot_table('share', 'method', 'rank', sort=False)
-        for (rank, share), shade in zip(shares.items(), shades, strict=True):
-            start = shares.cumsum(axis=1)[rank] - share
-            axes.barh(list(shares.index), share, left=start, color=shade, label=str(rank))
+        # One mesh for each method draws many times faster than a bar for each rank.
+        for place, ends in enumerate(shares.cumsum(axis=1).to_numpy()):
+            axes.pcolormesh([0, *ends], [place - 0.4, place + 0.4], shades[None])
+        axes.set_yticks(range(count), shares.index)
+        axes.set_xticks([0, 0.5, 1])
         axes.set(title=measure, xlim=(0, 1), xlabel='share of sides', ylim=(count - 0.5, -0.5))
+    for rank, shade in enumerate(shades, 1):
+        figure.axes[0].fill([], [], color=shade, label=str(rank))
     legend(figure, 'rank')
     return figure
 
@@ -68,6 +72,8 @@ def scaling(maps: dict[str, Map]) -> Figure:
             )
         axes.set_title(f'{measure}, stress {layout.stress:.3f}')
         axes.margins(0.2)
+        axes.locator_params(nbins=4)
+        fit.locator_params(nbins=3)
         axes.set_aspect('equal', 'datalim')
         fit.axline((0, 0), slope=1, color='#bbb', linewidth=0.8)
         dots(fit, layout.pairs['distance'], layout.pairs['mapped'], '#2b6cb0')

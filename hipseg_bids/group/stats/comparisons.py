@@ -17,19 +17,22 @@ MIN_FOR_RANKS = 10  # below this, Spearman's p comes from permutations
 
 def mean_test(values: pd.Series) -> dict[str, float]:
     """Give a mean with its 95 % interval and its t test against zero."""
-    values = values.dropna().astype(float)
-    row = {'n': len(values), 'estimate': values.mean(), 'sd': values.std()}
-    if len(values) >= MIN_PEOPLE and values.std() > 1e-12 * values.abs().max():
-        row |= t_test(values.mean(), values.sem(), len(values) - 1)
+    known = values.dropna().to_numpy(float)
+    n = len(known)
+    mean, sd = known.mean() if n else np.nan, known.std(ddof=1) if n > 1 else np.nan
+    row = {'n': n, 'estimate': mean, 'sd': sd}
+    if n >= MIN_PEOPLE and sd > 1e-12 * np.abs(known).max():
+        row |= t_test(mean, sd / np.sqrt(n), n - 1)
     return row
 
 
 def correlation(x: pd.Series, y: pd.Series, *, ranked: bool = False) -> dict[str, float]:
     """Give Pearson's r with its interval, or Spearman's if ``ranked``."""
-    both = pd.DataFrame({'x': x, 'y': y}).dropna().astype(float)
-    if len(both) <= MIN_PEOPLE or both.nunique().min() < 2:
+    both = np.array(x.align(y, 'inner'), float).T
+    both = both[np.isfinite(both).all(axis=1)]
+    if len(both) <= MIN_PEOPLE or not np.ptp(both, axis=0).all():
         return {'n': len(both)}
-    x, y = (both.rank() if ranked else both).to_numpy().T
+    x, y = (pd.DataFrame(both).rank().to_numpy() if ranked else both).T
     r, n = float(np.corrcoef(x, y)[0, 1]), len(both)
     p = float(special.betainc((n - 2) / 2, 0.5, 1 - r**2))  # that of Student's t
     if not ranked:
