@@ -15,7 +15,7 @@ from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.rigid import register_heads
-from hipseg_bids.inputs.companions import first_of_repeats
+from hipseg_bids.inputs.repeats import first_of_repeats
 from hipseg_bids.inputs.sources import Source
 from tests.cohorts import write_cohort
 from tests.helpers import HIPNET_ALONE, dice, run_app, run_both, save, table, voxels

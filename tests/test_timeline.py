@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from hipseg_bids.inputs.companions import first_of_repeats
 from hipseg_bids.inputs.participants import read_participants
+from hipseg_bids.inputs.repeats import first_of_repeats
 from hipseg_bids.inputs.session_labels import is_earlier
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.inputs.timeline import is_enhanced, read_timelines

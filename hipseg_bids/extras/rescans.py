@@ -19,7 +19,6 @@ from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.reading import checksum, read_scan
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.inputs.companions import first_of_repeats
 from hipseg_bids.inputs.discovery import Selection
 from hipseg_bids.inputs.sources import Source, natural_order
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, LABELS, OK, SIDE_NAMES
@@ -96,6 +95,8 @@ class Rescans(Extra[RepeatRequest, Registration]):
     def plan(self, selection: Selection) -> dict[Source, RepeatRequest] | None:
         if (kind := selection.settings.retest) is None:
             return None
+        from hipseg_bids.inputs.repeats import first_of_repeats  # only --retest pays for it
+
         order = selection.settings.session_order
         firsts, seen = first_of_repeats(selection.all_sessions, kind, order), Counter[Source]()
         LOGGER.info('Scans that are repeats by %s: %d.', kind, len(firsts))
