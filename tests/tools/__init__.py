@@ -26,13 +26,14 @@ COMMANDS = {
 ENGINES = ('docker', 'podman', 'apptainer', 'singularity')
 SCRIPTS = {'hippodeep': 'hippodeep.py', 'e2dhipseg': 'run.py', 'quicknat': 'run.py'}
 T1W_MODEL = 'trained_model.3d_fullres.Task101_hcp1200_T1w.nnUNetTrainerV2.model_best'
+TEMPLATES = ('template/CITI168/file', 'template/upenn/file')
 # What each generation of HippUnfold leaves in its cache after one run on a T1w.
 HIPPUNFOLD_CACHES = {
     '1.3': [f'{T1W_MODEL}.tar'],
-    '1.5': [f'model/{T1W_MODEL}.tar', 'template/CITI168/file', 'atlas/multihist7/file'],
+    '1.5': [f'model/{T1W_MODEL}.tar', *TEMPLATES, 'atlas/multihist7/file'],
     '2.0': [
         f'model/{T1W_MODEL}/file',
-        *(f'template/{name}/file' for name in ('CITI168', 'upenn')),
+        *TEMPLATES,
         'atlases/tpl-multihist7/file',
     ],
 }

@@ -220,11 +220,17 @@ def hippodeep():
 
 def hippunfold():
     """khanlab/hippunfold 1.3.0, 1.3.3, 1.5.3 and 2.0.0: snakebids.yml and workflow/rules."""
+    version, cache = played_version('1.3.3'), os.environ.get('HIPPUNFOLD_CACHE_DIR')
+    if '--list-rules' in sys.argv:
+        downloads = 'download_surf_template_atlas' if version >= (2,) else 'download_model'
+        return print('all', 'run_inference (On a GPU or CPU)', downloads, sep='\n')
+    if version >= (2,):
+        assert sys.argv[-3:] == ['--allowed-rules', 'all', 'run_inference'], 'there is no network'
+        del sys.argv[-3:]
     given = parse(
         'bids', 'out', 'level', values='--modality --cores --atlas', switches='--use_gpu'
     )
     assert (given.level, given.modality) == ('participant', 'T1w')
-    version, cache = played_version('1.3.3'), os.environ.get('HIPPUNFOLD_CACHE_DIR')
     if version == (1, 3, 0):
         assert cache is None, 'the models in the image are hidden'
     else:

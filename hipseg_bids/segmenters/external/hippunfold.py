@@ -17,7 +17,7 @@ from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import conversion
-from hipseg_bids.segmenters.launch.jobs import Command
+from hipseg_bids.segmenters.launch.jobs import Command, ask
 from hipseg_bids.segmenters.launch.launcher import Mount, Program
 from hipseg_bids.segmenters.layouts import entity, release_in
 from hipseg_bids.segmenters.tool import Job, Tool
@@ -29,19 +29,16 @@ WHOLES = {HIPPOCAMPUS: (1, 2, 3, 4, 5, 6, 7)}
 ATLASES = ('multihist7', 'histologyReference2023', 'bigbrain', None)
 SPACES = ('cropT1w', 'T1w', 'cropT2w', 'T2w')
 T1W_MODEL = 'trained_model.3d_fullres.Task101_hcp1200_T1w.nnUNetTrainerV2.model_best'
+TEMPLATES = ('template/CITI168/*', 'template/upenn/*')
 # What a run needs in the cache, from each version on.
 DOWNLOADS = {
-    (2,): (
-        f'model/{T1W_MODEL}/*',
-        'template/CITI168/*',
-        'template/upenn/*',
-        'atlases/tpl-multihist7/*',
-    ),
-    (1, 5): (f'model/{T1W_MODEL}.tar', 'template/CITI168/*', 'atlas/multihist7/*'),
+    (2,): (f'model/{T1W_MODEL}/*', *TEMPLATES, 'atlases/tpl-multihist7/*'),
+    (1, 5): (f'model/{T1W_MODEL}.tar', *TEMPLATES, 'atlas/multihist7/*'),
     (): (f'{T1W_MODEL}.tar',),
 }
 # With these flags it needs other downloads, which only it can name.
 OTHER_DOWNLOADS = re.compile(r'--(force.nnunet.model|atlas|(inject.|use.)?template)')
+FILLS_CACHE = re.compile(r'download_|unpack_nnunet_model|cp_atlas_(surf|metric)_gii')
 
 
 class HippUnfold(Tool):
@@ -108,11 +105,35 @@ class HippUnfold(Tool):
     def prepare(self, job: Job) -> dict[str, str]:
         description = {'Name': 'One scan', 'BIDSVersion': '1.8.0'}
         write_json(job.host_inputs / 'dataset_description.json', description)
+        return self._cache_variable()
+
+    def _cache_variable(self) -> dict[str, str]:
         return {'HIPPUNFOLD_CACHE_DIR': str(self.launcher.seen(self.cache))} if self.cache else {}
 
     def commands(self, job: Job) -> list[Command]:
         level: Command = [job.inputs, job.outputs / 'results', 'participant', '--modality', 'T1w']
-        return [['hippunfold', *level, '--cores', job.threads, *['--use_gpu'] * self.config.gpu]]
+        command: Command = ['hippunfold', *level, '--cores', job.threads]
+        return [[*command, *self._offline_flags(job, command), *['--use_gpu'] * self.config.gpu]]
+
+    def _offline_flags(self, job: Job, command: Command) -> list[str]:
+        """Allow version 2 only the rules that leave its cache alone.
+
+        Even with a full cache it would ask the network whether its downloads still exist, and
+        would delete templates that are older than its own code, to download them again.
+        """
+        if self.release and self.release < (2,):
+            return []
+        mounts = [Mount(job.host_inputs, str(job.inputs)), *self.mounts()]
+        listed = ask(
+            self.launcher,
+            [*command, '--list-rules', *self.config.flags],
+            mounts,
+            self._cache_variable(),
+        )
+        rules = re.findall(r'^([a-z]\w*)(?: \(|$)', listed, re.MULTILINE)
+        if 'download_surf_template_atlas' not in rules:
+            return []
+        return ['--allowed-rules', *(rule for rule in rules if not FILLS_CACHE.match(rule))]
 
     def outputs_in(self, folder: Path) -> list[Path]:
         return [

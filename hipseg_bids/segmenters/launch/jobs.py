@@ -62,12 +62,18 @@ def run_commands(
     return f'ended with status {status}, saying "{_cause(log)}"'
 
 
-def ask(launcher: Launcher, command: Sequence[str]) -> str:
+def ask(
+    launcher: Launcher,
+    command: Command,
+    mounts: Sequence[Mount] = (),
+    env: Mapping[str, str] | None = None,
+) -> str:
     """Run a quick command, such as ``--help``, as a job would be run, and give what it prints."""
     with private_folder() as root:
         (root / 'out').mkdir()
-        mounts = [Mount(root / 'out', '/outputs', True)]
-        launcher.run(command, mounts, thread_variables(1), root / 'log', ANSWER_SECONDS)
+        mounts = [Mount(root / 'out', '/outputs', True), *mounts]
+        env = {**thread_variables(1), **(env or {})}
+        launcher.run(list(map(str, command)), mounts, env, root / 'log', ANSWER_SECONDS)
         return (root / 'log').read_text(errors='replace').partition('\n')[2]
 
 
