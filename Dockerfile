@@ -13,6 +13,8 @@ RUN /source/scripts/install-locked
 
 FROM python
 COPY --from=build /opt/hipseg /opt/hipseg
+# A login shell, which Boutiques uses, resets the PATH.
+RUN ln -s /opt/hipseg/bin/hipseg-* /usr/local/bin/
 # USER names a user id that the image's password file lacks.
 ENV PATH=/opt/hipseg/bin:/usr/bin:/bin HIPSEG_IN_IMAGE=1 LANG=C.UTF-8 USER=hipseg
 LABEL org.opencontainers.image.title=hipseg_bids \

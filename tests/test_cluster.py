@@ -36,6 +36,24 @@ def test_a_job_array_and_its_group_job(env, demo, demo_out, tmp_path):
     assert not list(out.glob('*.html'))
 
 
+def test_the_jobs_bind_the_data_for_apptainer(tmp_path):
+    """Here sbatch runs each job at once, and apptainer only says what it was given."""
+    programs = {
+        'sbatch': 'SLURM_ARRAY_TASK_ID=0 bash >&2; echo 1',
+        'apptainer': 'echo "$APPTAINER_BIND" "$@"',
+    }
+    for name, body in programs.items():
+        (tmp_path / name).write_text(f'#!/bin/sh\n{body}\n')
+        (tmp_path / name).chmod(0o755)
+    bids, out = tmp_path / 'my bids', tmp_path / 'out'
+    (bids / 'sub-01').mkdir(parents=True)
+    options = {'HIPSEG': 'apptainer run a.sif', 'APPTAINER_BIND': '/subjects'}
+    env = os.environ | options | {'PATH': f'{tmp_path}:{os.environ["PATH"]}'}
+    done = subprocess.run([SUBMIT, bids, out], env=env, capture_output=True, text=True, check=True)
+    start = f'/subjects,{bids}:{bids}:ro,{out} run a.sif {bids} {out}'
+    assert done.stderr == f'{start} participant --participant-label sub-01\n{start} group\n'
+
+
 def test_nipypes_slurm_plugin(env, demo, demo_out, tmp_path):
     (tmp_path / 'plugin.yml').write_text('plugin: SLURM\nplugin_args: {sbatch_args: --mem=2G}')
     flags = ['--participant-label', 'sim01', '--segmenters', 'hipnet', '--no-reports']

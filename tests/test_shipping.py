@@ -21,6 +21,14 @@ def test_the_descriptor_and_citation_are_current():
     assert yaml.safe_load((ROOT / 'CITATION.cff').read_text())['version'] == __version__
 
 
+def test_the_descriptor_mounts_what_is_written_and_limits_numbers():
+    inputs = {each['id']: each for each in descriptor()['inputs']}
+    mounted = ('output_dir', 'work_dir', 'mounted_folders')
+    assert {inputs[name]['type'] for name in mounted} == {'File'}
+    assert (inputs['nprocs']['integer'], inputs['mem_gb']['integer']) == (True, False)
+    assert inputs['reference_labels']['min-list-entries'] == 2
+
+
 def test_the_lock_file_meets_every_requirement_without_torch():
     locked = dict(line.split('==') for line in (ROOT / 'requirements.lock').read_text().split())
     setup = ConfigParser()
