@@ -37,7 +37,7 @@ class E2dHipseg(Tool):
     install = (
         'Install FSL, clone MICLab-Unicamp/e2dhipseg and set path to it. Set python to a Python '
         '3.9 or older that has Tk, after: pip install "numpy<1.24" torch torchvision matplotlib '
-        'opencv-python-headless nibabel tqdm scikit-image h5py sparse psutil pandas'
+        '"opencv-python-headless<5" nibabel tqdm scikit-image h5py sparse psutil pandas'
     )
     anchor = '*_e2dhipmask.nii.gz'
     mem_gb = 8.0
