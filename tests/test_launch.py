@@ -119,11 +119,12 @@ def test_apptainer_runs_a_local_image(scan, engine_calls, tmp_path, monkeypatch,
     monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '2')
     (image := tmp_path / f'{name}.sif').touch()
     flags = ('--threads', '3') if name == 'fastsurfer' else ('-n', '3')
-    tool = get_segmenter(name, {name: ToolConfig(image=str(image), gpu=True, flags=flags)})
+    config = ToolConfig(image=str(image), gpu=True, flags=flags, env={'A': 'b=1,c=2'})
+    tool = get_segmenter(name, {name: config})
     assert is_ok(tool, scan)
     call = engine_calls()[-1]
     assert (call[:2], call[-2:]) == ([verb, '--containall'], list(flags))
-    assert {'--nv', 'CUDA_VISIBLE_DEVICES=2'} <= set(call)
+    assert {'--nv', 'CUDA_VISIBLE_DEVICES=2', '"A=b=1,c=2"'} <= set(call)
 
 
 @pytest.mark.parametrize(('version', 'cache'), [('1.3.0', None), ('2.0.0', '2.0')])

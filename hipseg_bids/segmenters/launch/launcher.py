@@ -128,7 +128,9 @@ class Launcher:
         for mount in mounts[1:]:
             words += ['--bind', _binding(mount)]
         for key, value in env.items():
-            words += ['--env', f'{key}={value}']
+            # It reads a word with a second = as a row of CSV, which commas would split.
+            quoted = '"{}={}"'.format(key, value.replace('"', '""'))
+            words += ['--env', quoted if '=' in value else f'{key}={value}']
         return [*words, str(self.image), *command[self.program.entrypoint :]]
 
 
