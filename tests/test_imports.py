@@ -161,6 +161,13 @@ def test_linked_folders_are_searched_and_hidden_files_are_not(tmp_path):
     assert found == [None, 'sub-01_ses-2/mri/aseg.mgz', 'sub-02/mri/aseg.mgz', None, None]
 
 
+def test_a_linked_session_of_a_bids_derivative_is_searched(tmp_path):
+    tools.touch(tmp_path, ['store/anat/sub-02_ses-1_dseg.nii.gz', 'bids/sub-02/notes.txt'])
+    (tmp_path / 'bids/dseg.tsv').write_text('index\tname\n1\tLeft-Hippocampus\n')
+    (tmp_path / 'bids/sub-02/ses-1').symlink_to(tmp_path / 'store')
+    assert anchors('own', tmp_path / 'bids')[2] == 'sub-02/ses-1/anat/sub-02_ses-1_dseg.nii.gz'
+
+
 def test_freesurfer_8_descends_from_synthseg(tmp_path):
     tools.touch(tmp_path / 'sub-02', ['mri/aseg.mgz', 'scripts/build-stamp.txt'])
     for version, ancestors in ('7.4.1', ()), ('8.1.0', ('synthseg',)):

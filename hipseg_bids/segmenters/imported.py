@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.inputs.folders import files_under
 from hipseg_bids.inputs.label_tables import find_label_table
 from hipseg_bids.inputs.matching import match_files, space_of
 from hipseg_bids.inputs.sources import Source
@@ -43,8 +44,10 @@ class BidsLabels:
             return []
         found = [
             path
-            for path in sorted(folder.glob('sub-*/**/sub-*_dseg.nii*'))
-            if not (entity(path, 'desc') or '').endswith('parts')
+            for person in sorted(folder.glob('sub-*'))
+            for path in files_under(person)
+            if path.match('sub-*_dseg.nii*')
+            and not (entity(path, 'desc') or '').endswith('parts')
             and not (self.contrast == 'T1w' and entity(path, 'desc') == 'T2w')
         ]
         named = [

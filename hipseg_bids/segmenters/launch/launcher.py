@@ -109,7 +109,8 @@ class Launcher:
         words += ['--workdir', mounts[0].inside, *(['--gpus', 'all'] if self.config.gpu else [])]
         for mount in mounts:
             words += ['--volume', _binding(mount)]
-        for key, value in {'HOME': mounts[0].inside, **env}.items():
+        # The image's password file lacks our user id, and some libraries stop without a name.
+        for key, value in {'HOME': mounts[0].inside, 'USER': 'hipseg', **env}.items():
             words += ['--env', f'{key}={value}']
         words += [] if self.program.entrypoint else ['--entrypoint', command[0]]
         return [*words, str(self.image), *command[1:]]
