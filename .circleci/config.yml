@@ -1,7 +1,7 @@
 version: 2.1
 
 jobs:
-  checks_and_tests:
+  checks_and_simulated_tests:
     docker:
       - image: python:3.11-bookworm
     steps:
@@ -19,5 +19,5 @@ jobs:
 workflows:
   all:
     jobs:
-      - checks_and_tests
+      - checks_and_simulated_tests
       - image

@@ -130,7 +130,9 @@ class Cohort:
 
     def with_study_volumes(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Put the figure that :attr:`measures` names in ``volume_mm3``, and name it."""
-        keys = pd.MultiIndex.from_frame(rows[['method', 'structure']])
+        # A correction follows the headline method, so that a side left alone keeps its volume.
+        methods = rows['method'].replace(EDITED, self.headline)
+        keys = pd.MultiIndex.from_arrays([methods, rows['structure']])
         rows = rows.assign(measure=self.measures.reindex(keys).fillna(COUNTED).to_numpy())
         return rows.assign(
             volume_mm3=rows[COUNTED].where(rows['measure'] == COUNTED, rows[REPORTED])

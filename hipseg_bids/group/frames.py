@@ -30,15 +30,16 @@ class FrameBuilder:
     """
 
     def __init__(self, keys: Sequence[str], fields: Sequence[str], figures: Iterable[str]) -> None:
-        self._columns, self._fields = [*keys, *fields], attrgetter(*fields)
+        self._columns, self._fields = [*keys, *fields], [attrgetter(name) for name in fields]
         self._types = {name: float for name in figures if name in self._columns}
         self._texts: dict[object, object] = {}
         self._rows: list[tuple] = []
         self._chunks: list[pd.DataFrame] = []
 
-    def add(self, keys: tuple, rows: Iterable[Row]) -> None:
+    def add(self, keys: tuple, rows: Sequence[Row]) -> None:
         """Take rows that share the values of ``keys``."""
-        self._rows += [keys + values for values in map(self._fields, rows)]
+        columns = (map(field, rows) for field in self._fields)
+        self._rows += [keys + values for values in zip(*columns, strict=True)]
         if len(self._rows) > CHUNK_ROWS:
             self._flush()
 
