@@ -51,6 +51,7 @@ def one_column(folder, heading, cells, entry=None, **settings):
         CLEAN.replace('M\tmild', 'M\tMild ') + 'sub-01\t89\tF\tmild AD\nsub-99\tunknown\n',
         CLEAN.replace('M\tmild ', 'M\tmild\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}'),
         CLEAN.replace('M\tmild ', 'M\tmild'),
+        CLEAN.replace('M\tmild AD', 'M\t\uff4dild AD.').replace('60.5', '6.05E+01'),
         CLEAN.replace('\t', ','),
         CLEAN.replace('\t', ';').replace('60.5', '60,5'),
     ],

@@ -189,6 +189,29 @@ def test_a_corrected_mask_is_the_headline_volume_but_no_method(study, tmp_path):
         assert 'edited' not in (root / f'out/group/{name}.tsv').read_text()
 
 
+def test_a_follow_up_that_is_another_persons_file_gives_no_change(tmp_path):
+    write_cohort(tmp_path, 3, methods=1, sessions=2)
+    for person in '001', '002':
+        with record_of(tmp_path, person, '10') as record:
+            record.input = structs.replace(record.input, sha256='same')
+    analyse(tmp_path)
+    assert set(table(tmp_path / 'out', 'change')['participant_id']) == {'sub-003'}
+    wide = table(tmp_path / 'out', 'wide')
+    assert (wide['analysed'].sum(), wide['visit_scan'].sum()) == (3, 4)
+
+
+def test_a_study_of_one_side_has_a_result(small):
+    rows = ''.join(f'sub-{person:03}_ses-2\tL\n' for person in range(1, 13))
+    (small / 'exclude.tsv').write_text(f'scan\themi\n{rows}')
+    analyse(small, exclude=small / 'exclude.tsv')
+    assert set(table(small / 'out', 'headline_tests')['measure']) == {'R'}
+
+
+def test_too_few_controls_are_named(small):
+    change_table(small, lambda it: it.assign(group=list('caaaabbbbbaa')))
+    assert 'of the controls' in analyse(small, controls=('group', 'c'), mixed_model='paper')
+
+
 def test_bands_of_age_are_not_adjusted_for_age(small):
     change_table(small, lambda it: it.assign(group=np.where(it['age'].rank() > 6, 'old', 'young')))
     assert 'not adjusted for age' in analyse(small)
@@ -228,7 +251,8 @@ def test_a_method_with_one_person_neither_wins_nor_breaks_the_model(small, model
             rows += copies
         for row in copies:
             row.dice = 0.999
-    analyse(small, group_column='memory', mixed_model=model)
+        record.methods['rare'] = record.methods['m0']
+    assert analyse(small, group_column='memory', mixed_model=model).count('people: rare') == 3
     assert 'rare' not in (small / 'out/group/best_methods.tsv').read_text()
     tests = table(small / 'out', 'mixed_model')
     assert (tests['p'].count(), set(tests['n'])) == (5, {12})

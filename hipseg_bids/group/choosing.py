@@ -28,7 +28,7 @@ class Choices:
     analysed
         Each person's one scan, for those who have one.
     by_visit
-        Each visit's best scan, in each person's order of time, for those that have one.
+        Each visit's best scan, in each person's order of time. It may be one that is set aside.
     reasons
         For every scan, why it is analysed or not.
     set_aside
@@ -73,7 +73,7 @@ def choose_scans(
     for person, timeline in timelines.items():
         own = [visits[person, session] for session in timeline.sessions]
         best = [_best_of(each, counts, bids_dir, choices) for each in own]
-        choices.by_visit += [name for name, _ in best if name not in choices.set_aside]
+        choices.by_visit += [name for name, _ in best]
         # The user has said that repeats do not differ, so any of them may stand for the person.
         repeated = any(scan.retest == 'session' for each in own for scan in each)
         _choose_first(person, best, timeline.first_is_known, repeated, choices)

@@ -14,6 +14,7 @@ from hipseg_bids.group.stats.group_effects import MIN_IN_GROUP, determined_by
 from hipseg_bids.inputs.typed_tables import column_name
 
 RESERVED = {'participant_id', 'method', 'hemi', 'volume_mm3', 'group'}
+ALONE = 'the person is alone in the group'
 MAX_GROUPS = 30
 MIN_SHARE_KNOWN = 0.75  # a default covariate is left out if it would cost more people
 
@@ -44,13 +45,13 @@ class Sample:
         """Tell whether the group column is a score."""
         return is_numeric_dtype(self.people['group'])
 
-    def check(self) -> None:
-        """Raise :class:`UndefinedError` if there are no groups to compare."""
+    def check(self, reference: str | None) -> None:
+        """Raise :class:`UndefinedError` if there are no groups or ``reference`` to compare."""
         if 'group' not in self.people:
             raise UndefinedError('add a column group to participants.tsv, or give --group-column')
         if reserved := RESERVED.intersection(self.covariates):
             raise UndefinedError(f'a covariate cannot be called {min(reserved)}; rename it')
-        if self.people.empty and len(self.left_out) > 1:
+        if self.people.empty and ALONE not in self.left_out:
             raise UndefinedError('nobody has a usable volume, a group and every covariate')
         if self.people.empty or not (
             self.is_continuous or 2 <= self.people['group'].nunique() <= MAX_GROUPS
@@ -58,6 +59,9 @@ class Sample:
             raise UndefinedError(
                 f'it needs from 2 to {MAX_GROUPS} groups of at least {MIN_IN_GROUP} people'
             )
+
+        if reference and reference not in set(self.people['group']):
+            raise UndefinedError(f'fewer than {MIN_IN_GROUP} of the controls can be analysed')
 
     def leave_out(self, gone: pd.Series, cause: str) -> None:
         """Drop the people for whom ``gone`` is true, and note the cause."""
@@ -89,7 +93,7 @@ def draw_sample(cohort: Cohort, scans: Sequence[str], defaults: Sequence[str]) -
             sample.leave_out(sample.people[name].isna(), f'there is no {name}')
     if not sample.is_continuous:
         sizes = sample.people['group'].map(sample.people['group'].value_counts())
-        sample.leave_out(sizes < MIN_IN_GROUP, 'the person is alone in the group')
+        sample.leave_out(sizes < MIN_IN_GROUP, ALONE)
     sample.covariates = [
         name for name in columns if name in RESERVED or sample.people[name].nunique() > 1
     ]

@@ -12,6 +12,7 @@ from hipseg_bids.inputs.participants import Cell, Heading, Visit
 from hipseg_bids.inputs.variables import (
     GAP_CODE,
     MEANS_MISSING,
+    NUMBER,
     Variable,
     all_are_listed,
     as_levels,
@@ -118,6 +119,8 @@ def _without_cap(text: str) -> str:
 
 def _years(cell: Cell) -> float:
     text = _without_cap(cell.text).lower().removeprefix('p').removesuffix(' old')
+    if NUMBER.fullmatch(text):
+        return float(text) * _column_unit(cell)
     parts = AMOUNT.findall(text)
     units = [unit for _, unit in parts]
     readable = units == [''] or (units and set(units) <= set(YEARS_PER_UNIT))

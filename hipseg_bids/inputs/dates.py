@@ -73,19 +73,20 @@ def _read_columns(cells: Iterable[Cell]) -> tuple[dict[str, Date], list[str]]:
     files: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
         files[cell.where.partition(' of ')[2]].append(cell)
-    dates, warnings = {}, []
+    dates, problems = {}, defaultdict[str, list[Cell]](list)
     for column in files.values():
         conventions = _conventions(cell.text for cell in column)
-        problems: dict[str, Cell] = {}
         for cell in column:
             if (date := _read_date(cell.text, conventions)) is None:
-                problems.setdefault('is not a date', cell)
+                problems['is not a date'].append(cell)
                 continue
             dates[cell.where] = date
             if date.day_first != date.month_first:
-                problems.setdefault('could have the day or the month first', cell)
-        warnings += [f'{cell}, which {problem}; {FIX}.' for problem, cell in problems.items()]
-    return dates, warnings
+                problems['could have the day or the month first'].append(cell)
+    return dates, [
+        f'{found[0]}, which {problem}; {FIX}. Such cells in all: {len(found)}.'
+        for problem, found in problems.items()
+    ]
 
 
 def _conventions(texts: Iterable[str]) -> Mapping[str, bool]:

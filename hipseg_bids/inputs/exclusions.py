@@ -13,7 +13,7 @@ from hipseg_bids.inputs.typed_tables import Line, read_typed_table
 from hipseg_bids.labels import HEMIS
 
 SIDE_COLUMNS = ('hemi', 'hemisphere', 'side')
-REASON_COLUMNS = ('reason', 'note', 'notes', 'comment', 'comments')
+REASON_COLUMNS = ('reason', 'note', 'notes', 'comment', 'comments', 'remark', 'remarks')
 
 
 @dataclass

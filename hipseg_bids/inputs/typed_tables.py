@@ -15,8 +15,12 @@ from hipseg_bids.errors import DataError
 BLANK = frozenset({'', 'n/a'})
 MISSING = BLANK | {'na', 'n.a.', 'nan', 'null', '#n/a', '.', '-', '--', '?'}
 DELIMITERS = '\t,;'
-# Word processors and web pages put in characters that are invisible or look like a hyphen.
-LOOKALIKES = str.maketrans('\u2010\u2011\u2013\u2014\u2212', '-----', '\u00ad\u200b\u2060\ufeff')
+# Word processors, web pages and East Asian keyboards put in characters that look like others.
+LOOKALIKES = {
+    **dict.fromkeys(map(ord, '\0\u00ad\u200b\u2060\ufeff')),  # invisible
+    **dict.fromkeys(map(ord, '\u2010\u2011\u2013\u2014\u2212'), ord('-')),
+    **{code + 0xFEE0: code for code in range(0x21, 0x7F)},  # of full width
+}
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ def as_levels(cells: Mapping[Visit, Cell]) -> Variable:
     examples = {text: cells[visit] for visit, text in texts.items()}
     alike: dict[str, list[str]] = defaultdict(list)
     for text, _ in Counter(texts.values()).most_common():
-        alike[re.sub(r' |(?<=\w)[-_](?=[^\W\d])', '', text).casefold()].append(text)
+        alike[re.sub(r' |\.$|(?<=\w)[-_](?=[^\W\d])', '', text).casefold()].append(text)
     levels, warnings = dict[str, str](), []
     for spellings in alike.values():
         spellings.sort(key=lambda text: meaning_of(examples[text]) is None)
@@ -167,9 +167,9 @@ def as_levels(cells: Mapping[Visit, Cell]) -> Variable:
 
 
 def _is_same_level(cell: Cell, other: Cell) -> bool:
-    """Decide on two spellings that differ only in case, spaces, hyphens and underscores."""
+    """Decide on two spellings that differ only in case, spacing or punctuation."""
     listed = [meaning_of(each) is not None for each in (cell, other)]
-    if cell.text.replace(' ', '') == other.text.replace(' ', ''):
+    if len({each.text.replace(' ', '').removesuffix('.') for each in (cell, other)}) == 1:
         return True
     if all(listed) or GENOTYPE.fullmatch(cell.text):
         return False

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hipseg_bids.errors import UndefinedError
+from hipseg_bids.group.choosing import SHARED_FILE, UNKNOWN_ORDER
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.inputs.timeline import HOW_TO_ORDER
 from hipseg_bids.labels import EDITED, HIPPOCAMPUS
@@ -21,7 +22,7 @@ def change(cohort: Cohort) -> Iterator[Block]:
     """Compare each later visit's volumes with those of the person's first."""
     pairs = follow_ups(cohort)
     if pairs.empty:
-        if not all(timeline.first_is_known for timeline in cohort.timelines.values()):
+        if any(cause == UNKNOWN_ORDER for cause, _ in cohort.choices.left_out.values()):
             raise UndefinedError(f'the order of the sessions is not known; {HOW_TO_ORDER}')
         raise UndefinedError('it needs people with two sessions that are not --retest repeats')
     edited = [name for name, scan in cohort.scans.items() if scan.headline == EDITED]
@@ -32,6 +33,7 @@ def change(cohort: Cohort) -> Iterator[Block]:
     if len(corrected):
         rows = _paired(corrected, cohort.headline_rows.assign(method=EDITED))
         table = pd.concat([table, rows.assign(headline=True)], ignore_index=True)
+    table['headline'] &= ~table['scan'].isin(cohort.choices.set_aside)
     table['change_mm3'] = table['volume_mm3'] - table['baseline_mm3']
     table['change_percent'] = 100 * table['change_mm3'] / table['baseline_mm3']
     span = table['years'].where(table['years'] >= MIN_YEARS)
@@ -51,13 +53,14 @@ def change(cohort: Cohort) -> Iterator[Block]:
 def follow_ups(cohort: Cohort) -> pd.DataFrame:
     """List each later visit's scan, with its ``baseline_scan`` and the ``years`` since."""
     repeated = {each.participant_id for each in cohort.scans.values() if each.retest == 'session'}
-    baselines = {cohort.visits[scan][0]: scan for scan in cohort.analysed}
-    rows = []
+    rows, baselines, set_aside = [], dict[str, str](), cohort.choices.set_aside
     for scan in cohort.choices.by_visit:
         person, session = cohort.visits[scan]
-        if person not in repeated and baselines.get(person, scan) != scan:
-            years = cohort.timelines[person].years.get(session)
-            rows.append((person, session, scan, baselines[person], years))
+        first, timeline = baselines.setdefault(person, scan), cohort.timelines[person]
+        # A pair that is under two people is still one head's change, though whose is not known.
+        alike = {set_aside.get(first), set_aside.get(scan)} in ({None}, {SHARED_FILE})
+        if scan != first and alike and timeline.first_is_known and person not in repeated:
+            rows.append((person, session, scan, first, timeline.years.get(session)))
     return pd.DataFrame(rows, columns=PAIR).astype({'years': float})
 
 

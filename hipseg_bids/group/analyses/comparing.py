@@ -17,7 +17,7 @@ from hipseg_bids.group.stats.agreement import concordance, concordance_class
 from hipseg_bids.group.stats.comparisons import MIN_PEOPLE, mean_test, shared_columns, worse_ranks
 from hipseg_bids.group.stats.scaling import classical_scaling
 from hipseg_bids.labels import CONSENSUS, HEMIS
-from hipseg_bids.reports.blocks import Block, Chart, Table
+from hipseg_bids.reports.blocks import Alert, Block, Chart, Table
 
 RANKED = [*PAIR_SCORES, 'jaccard', 'assd_mm']
 MIN_SHARE = 0.5  # a method is not ranked if that would leave fewer of the people
@@ -56,7 +56,8 @@ def ranks(cohort: Cohort) -> Iterator[Block]:
         scores = cohort.scores(reference)
         ranked, rare = _comparable(scores)
         if rare:
-            yield f'Not ranked against {reference}, for having too few people: {listed(rare)}.'
+            names = listed(rare)
+            yield Alert(f'Not ranked against {reference}, for having too few people: {names}.')
         if len(ranked) < 2:
             continue
         # A method that failed on a side has a row for it. One that was never run there has not.

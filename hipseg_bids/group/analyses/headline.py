@@ -37,7 +37,7 @@ def headline(cohort: Cohort, sample: Sample) -> Iterator[Block]:
         raise UndefinedError('nobody has a usable volume in an analysed scan')
     people, tests = sample.people.join(volumes.add_suffix(' mm3')), []
     try:
-        sample.check()
+        sample.check(cohort.reference)
         tests = list(_tests(cohort, sample, people))
         problem = None
     except UndefinedError as error:

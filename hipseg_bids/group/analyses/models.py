@@ -14,8 +14,9 @@ from hipseg_bids.group.sample import draw_sample
 from hipseg_bids.group.stats.comparisons import MIN_PEOPLE
 from hipseg_bids.group.stats.group_model import MOST_TO_SHUFFLE, GroupModel
 from hipseg_bids.group.stats.linear import PERMUTATIONS
+from hipseg_bids.labels import MANUAL
 from hipseg_bids.reports import charts
-from hipseg_bids.reports.blocks import Block, Chart, Table
+from hipseg_bids.reports.blocks import Alert, Block, Chart, Table
 
 DEFAULT_COVARIATES = ('age', 'sex')
 OWN_COLUMNS = ['participant_id', 'method', 'hemi', 'volume_mm3']
@@ -25,7 +26,7 @@ def groups_by_method(cohort: Cohort) -> Iterator[Block]:
     """Test the groups in every method's ``volume_mm3``, together and one method at a time."""
     rows, column = cohort.hippocampi, str(cohort.group_column)
     sample = draw_sample(cohort, rows['scan'].unique(), DEFAULT_COVARIATES)
-    sample.check()
+    sample.check(cohort.reference)
     table = rows.set_index('scan')[OWN_COLUMNS].join(sample.people, how='inner')
     model = GroupModel(table, sample.covariates)
     several = len(model.volumes.columns) > 1
@@ -66,7 +67,7 @@ def _multivariate(model: GroupModel, column: str, seed: int) -> Iterator[Block]:
             text += f' The p of group:method is from {PERMUTATIONS} permutations.'
     yield text
     if rare := [name for name in model.volumes if name not in model.methods]:
-        yield f'Left out of these tests for having too few of the people: {listed(rare)}.'
+        yield _left_out(rare)
     if anova['p'].isna().any():
         yield 'There are too few people to test this many methods against each other.'
     anova['df_num'] = anova['df_num'].astype('Int64')
@@ -84,7 +85,7 @@ def _paper(
     if not usable.any():
         raise UndefinedError('no method has volumes in every group')
     if not usable.all():
-        yield f'Left out for having too few people: {listed(list(usable.index[~usable]))}.'
+        yield _left_out(list(usable.index[~usable]))
     table = table[table['method'].map(usable)]
     model, people = PaperModel(table, covariates), table['participant_id'].nunique()
     terms = _terms(covariates, model.methods)
@@ -100,6 +101,11 @@ def _paper(
     yield Table('mixed_model', anova.assign(group_column=column, n=people), '', anova)
     if not model.continuous:
         yield from _contrasts(model.contrasts(reference))
+
+
+def _left_out(methods: list[str]) -> Block:
+    text = f'Left out of the test of group by method, with too few people: {listed(methods)}.'
+    return text if methods == [MANUAL] else Alert(text)  # tracing only a sample is usual
 
 
 def _terms(covariates: list[str], methods: list[str]) -> str:

@@ -124,7 +124,9 @@ def _demographics(cohort: Cohort, sample: Sample) -> Table:
         for row in _described(own, people)
     ]
     table = pd.DataFrame(rows).reindex(columns=DEMOGRAPHICS)
-    cells = table.assign(cell=table.apply(_cell, axis=1), level=table['level'].fillna(''))
+    cells = table.assign(
+        cell=table.apply(_cell, axis=1), level=table['level'].astype(object).fillna('')
+    )
     view = cells.pivot_table('cell', ['variable', 'level'], 'group', 'first', sort=False)
     view = view.set_axis([' '.join(pair).strip() for pair in view.index]).rename_axis('')
     caption = 'The people of the headline result, as mean (SD) and range, or as a count.'

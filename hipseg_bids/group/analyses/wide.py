@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.errors import DataError
+from hipseg_bids.group.choosing import OTHER_SPACE
 from hipseg_bids.group.cohort import COUNTED, Cohort
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS
 from hipseg_bids.privacy import without_paths
@@ -105,7 +106,9 @@ def _own_columns(cohort: Cohort) -> dict[str, pd.Series]:
     for region in regions:
         sides = volumes[region].reindex(index=scans.index, columns=HEMIS)
         columns |= _derived('_'.join(region), sides, icv, basis)
-    headline = cohort.headline_volumes.drop(list(cohort.choices.set_aside)).reindex(scans.index)
+    set_aside = cohort.choices.set_aside
+    warped = [scan for scan, cause in set_aside.items() if cause == OTHER_SPACE]
+    headline = cohort.headline_volumes.drop(warped).reindex(scans.index)
     years = {
         scan: cohort.timelines[person].years.get(session)
         for scan, (person, session) in cohort.visits.items()
@@ -116,7 +119,9 @@ def _own_columns(cohort: Cohort) -> dict[str, pd.Series]:
             columns[name] = values
     return columns | {
         'analysed': pd.Series(scans.index.isin(cohort.analysed), scans.index),
-        'visit_scan': pd.Series(scans.index.isin(cohort.choices.by_visit), scans.index),
+        'visit_scan': pd.Series(
+            scans.index.isin({*cohort.choices.by_visit} - {*set_aside}), scans.index
+        ),
         'choice': pd.Series(cohort.choices.reasons),
         'years_from_baseline': pd.Series(years, dtype=float),
     }

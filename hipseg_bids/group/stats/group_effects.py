@@ -74,8 +74,6 @@ def _in_groups(people: pd.DataFrame, outcome: str) -> pd.DataFrame:
 def slope(people: pd.DataFrame, outcome: str, covariates: Sequence[str]) -> dict[str, float]:
     """Test the slope on a continuous group column, and give the partial correlation."""
     people = people.dropna(subset=outcome)
-    if people['group'].nunique() < 2:
-        raise UndefinedError('everyone is in one group')
     fit, rows, _ = _fit(people, outcome, covariates)
     test = fit.t_test(rows[0] / people['group'].std(ddof=0))
     return {'n': len(people), **test, 'partial_r': test['t'] / math.sqrt(test['t'] ** 2 + fit.df)}
@@ -85,6 +83,8 @@ def _fit(
     people: pd.DataFrame, outcome: str, covariates: Sequence[str]
 ) -> tuple[LinearFit, np.ndarray, np.ndarray]:
     """Give the fit, the contrasts that pick the group's coefficients, and the mean row."""
+    if people['group'].nunique() < 2:
+        raise UndefinedError('everyone is in one group')
     design, rows = design_of({name: coded(people[name]) for name in ['group', *covariates]})
     return fit_linear(design, people[outcome].to_numpy(float)), rows['group'], design.mean(0)
 
