@@ -1,4 +1,4 @@
-"""Accuracy on scans that training did not see: OASIS, Decathlon crops, IXI and a T2w."""
+"""Accuracy on scans that training did not see: OASIS, Decathlon crops and IXI."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ import pandas as pd
 from benchmarks import common
 from hipseg_bids.imaging.boxes import BOX_SHAPE, cut_box
 from hipseg_bids.imaging.grids import Grid, Volume
-from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, LABELS
+from hipseg_bids.labels import HIPPOCAMPUS, LABELS
 from hipseg_bids.measures.metrics import compare
+from hipseg_bids.segmenters.builtin.hipnet import Hipnet
 from hipseg_bids.segmenters.in_boxes import view_with_network, without_islands
 from hipseg_bids.training import sources
 from hipseg_bids.training.decathlon import place_crop
@@ -34,6 +35,11 @@ def on_oasis(data_dir: Path, output_dir: Path) -> None:
     print(summary.round(4), end='\n\n')
 
     volumes = common.table(output_dir, 'volumes').query('structure == "hippocampus"')
+    hipnet = volumes.query('method == "hipnet"').set_index(['scan', 'hemi'])
+    manual = volumes.query('method == "manual"').set_index(['scan', 'hemi'])['volume_mm3']
+    for name, other in ('the manual labels', manual), ('its own mask', hipnet['volume_mm3']):
+        bias = 100 * (hipnet['reported_mm3'] / other - 1).mean()
+        print(f"Bias of hipnet's reported_mm3 against {name}: {bias:+.2f} %")
     pairs = volumes.pivot(
         index=['method', 'participant_id', 'hemi'],
         columns='session_id',
@@ -63,7 +69,8 @@ def on_decathlon(data_dir: Path) -> None:
     for case in (case for case in sources.decathlon_cases(data_dir) if case.split == 'test'):
         image, labels = sources.load(case.image).data, sources.load(case.labels).data
         crop = Volume(image, place_crop(image.shape))
-        output, affine = view_with_network('hipnet', cut_box(crop, Grid.centred(BOX_SHAPE, 1)), 1)
+        box = cut_box(crop, Grid.centred(BOX_SHAPE, 1))
+        output, affine = view_with_network(Hipnet().weights, box, 1)
         own, theirs, anterior = (
             Volume(probability, affine).sample(crop.grid) > 0.5
             for probability in (without_islands(output[0]), without_islands(output[3]), output[2])
@@ -95,23 +102,12 @@ def print_icv(method: str, found: np.ndarray, cases: list[sources.Case]) -> None
     print(f'r {np.corrcoef(found, true)[0, 1]:.3f}, bias {100 * (found / true - 1).mean():+.1f} %')
 
 
-def on_t2w(data_dir: Path, output_dir: Path) -> None:
-    for contrast in 'T1w', 'T2w':
-        flags = ['--segmenters', 'synth', '--contrast', contrast, '--participant-label', 'cs07']
-        common.run_both_levels(data_dir / 'ms', output_dir, *flags)
-    one, other = (common.load(path).data for path in output_dir.rglob('*synth*_dseg.nii.gz'))
-    values = [LABELS[hemi, HIPPOCAMPUS] for hemi in HEMIS]
-    overlaps = ', '.join(f'{common.dice(one == value, other == value):.3f}' for value in values)
-    print(f'Dice of synth between the T1w and T2w of one person, left and right: {overlaps}')
-
-
 def main() -> None:
     data_dir = common.parser(__doc__).parse_args().data_dir
     with TemporaryDirectory() as folder:
         on_oasis(data_dir, Path(folder, 'oasis'))
         on_decathlon(data_dir)
         on_ixi(data_dir, Path(folder, 'ixi'))
-        on_t2w(data_dir, Path(folder, 'ms'))
 
 
 if __name__ == '__main__':

@@ -57,19 +57,21 @@ def stroke_dice(output_dir: Path, method: str, person: str, hemi: str) -> float:
     )
 
 
-def report_attainable(bids_dir: Path, output_dir: Path, sides: dict[str, str]) -> None:
-    """Give the share that a mask would lose if it dropped exactly its own flooded voxels."""
+def shares_of_own_loss(
+    bids_dir: Path, output_dir: Path, sides: dict[str, str], method: str
+) -> pd.Series:
+    """Divide what a mask loses by the flooded voxels that lay inside the intact mask."""
     rows = []
     for person, hemi in sides.items():
-        mask = read_mask(output_dir, 'hipnet', person, 'intact', hemi)
-        intact, *others = (
+        cases = ('intact', *ATROPHY)
+        mask, *later = (read_mask(output_dir, method, person, case, hemi) for case in cases)
+        intact, *flooded_scans = (
             common.load(next(bids_dir.glob(f'sub-{person}x{case}/anat/*'))).data[mask]
-            for case in ('intact', *ATROPHY)
+            for case in cases
         )
-        pairs = zip(others, ATROPHY.values(), strict=True)
-        rows.append([(other != intact).mean() / loss for other, (loss, _) in pairs])
-    print("Share of the simulated loss that lies inside hipnet's intact mask")
-    print(pd.DataFrame(rows, columns=list(ATROPHY)).mean().round(2).to_dict())
+        pairs = zip(later, flooded_scans, strict=True)
+        rows.append([(mask.sum() - left.sum()) / (scan != intact).sum() for left, scan in pairs])
+    return pd.DataFrame(rows, columns=list(ATROPHY)).mean()
 
 
 def volume_changes(output_dir: Path, sides: dict[str, str]) -> pd.DataFrame:
@@ -106,7 +108,11 @@ def main() -> None:
             flags += ['--segmenter-config', arguments.segmenter_config]
         common.run_both_levels(bids_dir, output_dir, *flags)
         report(output_dir, sides)
-        report_attainable(bids_dir, output_dir, sides)
+        print('The same, counting only the loss that lay inside the intact mask')
+        for method in arguments.segmenters:
+            print(
+                method, shares_of_own_loss(bids_dir, output_dir, sides, method).round(2).to_dict()
+            )
 
 
 if __name__ == '__main__':

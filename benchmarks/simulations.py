@@ -1,4 +1,4 @@
-"""Disease added to real scans, in ways that training does not use."""
+"""Disease added to real scans, by other code than that of training."""
 
 from __future__ import annotations
 
@@ -13,10 +13,7 @@ CAVITY_ML, CAVITY_GAP_MM = 200, 4.0
 
 
 def peeled(mask: np.ndarray, affine: np.ndarray, loss: float, *, from_above: bool) -> np.ndarray:
-    """Choose the outermost share ``loss`` of a mask's voxels: all round, or under its roof.
-
-    Training squeezes the hippocampus's content instead, and never removes its outer layers.
-    """
+    """Choose the outermost share ``loss`` of a mask's voxels: all round, or under its roof."""
     window = padded(bounding_window(mask), 5, mask.shape)
     depth = ndimage.gaussian_filter(mask[window].astype(float), 1.5)
     if from_above:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-CONTRASTS = ('T1w', 'T2w')  # in the order in which the group analyses prefer them
+CONTRASTS = ('T1w', 'T2w', 'FLAIR')  # in the order in which the group analyses prefer them
 DEFAULT_SEGMENTERS = ('hipnet', 'synth', 'atlas')
 DEFAULT_TEMPLATE = 'MNI152NLin2009aSym'
 DEFAULT_THRESHOLD = 0.5
@@ -22,6 +22,7 @@ class Settings:
     contrast: str = 'T1w'
     segmenters: tuple[str, ...] = DEFAULT_SEGMENTERS
     segmenter_config: Path | None = None
+    adapted: tuple[tuple[str, Path], ...] = ()
     derivatives: tuple[tuple[str, Path], ...] = ()
     # For these four, None keeps what an earlier run was given.
     exclude_from_scoring: tuple[str, ...] | None = None

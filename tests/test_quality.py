@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hipseg_bids.imaging.grids import Volume
-from hipseg_bids.measures.quality import Evidence, judge, predict_dice
+from hipseg_bids.measures.quality import Evidence, asymmetry, finding, judge, predict_dice
 from tests.helpers import HIPNET_ALONE, run_both, save, table
 
 GOOD = Evidence('hipnet', 'hipnet', 0.06, 3600, {'synth': 0.9, 'atlas': 0.87}, asymmetry=0.02)
@@ -17,6 +17,7 @@ GOOD = Evidence('hipnet', 'hipnet', 0.06, 3600, {'synth': 0.9, 'atlas': 0.87}, a
     ('change', 'flag', 'words'),
     [
         ({}, 'pass', 'agree'),
+        ({'contrast': 'T2w'}, 'fail', '--contrast T2w'),
         ({'coverage': 0.6}, 'fail', 'field of view'),
         ({'touches_edge': True}, 'check', 'edge'),
         ({'residual_mm': 5}, 'check', 'template'),
@@ -36,6 +37,14 @@ def test_each_concern_has_its_flag_and_reason(change, flag, words):
     verdict = judge(replace(GOOD, **change))
     assert verdict.flag == flag
     assert words in verdict.reason
+
+
+def test_a_smaller_side_is_a_finding_and_not_a_doubt():
+    uneven = asymmetry(2700, 3600)
+    assert '25% smaller' in finding('L', uneven)
+    assert finding('R', uneven) is finding('L', asymmetry(3300, 3600)) is None
+    assert finding('L', asymmetry(0, 3600)) is None
+    assert judge(replace(GOOD, asymmetry=uneven)).flag == 'pass'
 
 
 @given(st.floats(0, 1), st.floats(0, 1), st.sets(st.sampled_from(['synth', 'atlas'])))

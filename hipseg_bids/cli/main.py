@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import argparse
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from hipseg_bids.cli.parser import build_parser
 from hipseg_bids.cli.resolving import resolve_settings
@@ -27,34 +28,41 @@ ENVIRONMENT = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser(listing='--list-segmenters' in words).parse_args(words)
+    return guarded('hipseg-bids', lambda: _run(arguments), '; the same command will carry on')
+
+
+def guarded(program: str, work: Callable[[], int], after_interruption: str = '') -> int:
+    """Do a command's ``work``, and turn an expected error into a message and an exit code."""
     os.environ.update(ENVIRONMENT)
     _log_to_stderr()
     try:
-        if arguments.list_segmenters:
-            from hipseg_bids.cli.listing import list_segmenters
-
-            return list_segmenters(arguments.segmenter_config)
-        settings = resolve_settings(arguments)
-        home = os.path.expanduser('~')  # noqa: PTH111, as Path.home() raises if there is none
-        if not os.access(home, os.W_OK):
-            os.environ.setdefault('MPLCONFIGDIR', str(settings.work_dir / 'matplotlib'))
-        with frozen_imports():
-            if arguments.analysis_level == 'group':
-                from hipseg_bids.cli.group import run
-            else:
-                from hipseg_bids.cli.participant import run
-        return run(settings)
+        return work()
     except (HipsegError, OSError) as error:
-        print(f'hipseg-bids: error: {error}', file=sys.stderr)
+        print(f'{program}: error: {error}', file=sys.stderr)
         return error.exit_code if isinstance(error, HipsegError) else IO_ERROR
     except MemoryError:
-        print(
-            'hipseg-bids: error: there is not enough memory; no result was lost', file=sys.stderr
-        )
+        print(f'{program}: error: there is not enough memory; no result was lost', file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print('hipseg-bids: interrupted; the same command will carry on', file=sys.stderr)
+        print(f'{program}: interrupted{after_interruption}', file=sys.stderr)
         return INTERRUPTED
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.list_segmenters:
+        from hipseg_bids.cli.listing import list_segmenters
+
+        return list_segmenters(arguments.segmenter_config)
+    settings = resolve_settings(arguments)
+    home = os.path.expanduser('~')  # noqa: PTH111, as Path.home() raises if there is none
+    if not os.access(home, os.W_OK):
+        os.environ.setdefault('MPLCONFIGDIR', str(settings.work_dir / 'matplotlib'))
+    with frozen_imports():
+        if arguments.analysis_level == 'group':
+            from hipseg_bids.cli.group import run
+        else:
+            from hipseg_bids.cli.participant import run
+    return run(settings)
 
 
 def _log_to_stderr() -> None:

@@ -87,7 +87,7 @@ def _add_selection(add: Callable[..., None]) -> None:
         '--contrast',
         choices=CONTRASTS,
         default='T1w',
-        help='which scans to segment (default: T1w); of the built-in methods only synth takes T2w',
+        help='which scans to segment (default: T1w); of the built-in methods synth takes any',
     )
 
 
@@ -98,6 +98,11 @@ def _add_methods(add: Callable[..., None]) -> None:
         type=Path,
         metavar='FILE',
         help='TOML that says where and how outside tools run, or defines new ones',
+    )
+    add(
+        '--adapted',
+        **_list_of('NAME=MODEL_DIR'),
+        help='models that hipseg-adapt made, as further methods',
     )
     add(
         '--derivatives',
@@ -111,7 +116,7 @@ def _add_methods(add: Callable[..., None]) -> None:
     )
     add(
         '--consensus-threshold',
-        type=_between(float, 0, 1),
+        type=between(float, 0, 1),
         metavar='P',
         help=f'the probability that puts a voxel in the consensus (default: {DEFAULT_THRESHOLD})',
     )
@@ -122,7 +127,7 @@ def _add_evaluation(add: Callable[..., None]) -> None:
     add(
         '--reference-labels',
         nargs=2,
-        type=_between(int, 0),
+        type=between(int, 0),
         metavar=('LEFT', 'RIGHT'),
         help="the hippocampus's values in the manual labels (default: from DIR/dseg.tsv)",
     )
@@ -180,16 +185,16 @@ def _add_group(add: Callable[..., None]) -> None:
         help='test group by method with one random intercept, as published; it rejects too often',
     )
     add('--exclude', type=Path, metavar='FILE', help='a TSV of scan, hemi and reason to drop')
-    add('--trace-sample', type=_between(int, 0), metavar='N', help='choose scans to trace by hand')
+    add('--trace-sample', type=between(int, 0), metavar='N', help='choose scans to trace by hand')
     add('--match-on', **column, help='match them on this (default: lesion or hippocampal volume)')
-    add('--seed', type=_between(int, -1), default=0, help='for all random draws (default: 0)')
+    add('--seed', type=between(int, -1), default=0, help='for all random draws (default: 0)')
 
 
 def _add_resources(add: Callable[..., None]) -> None:
-    count = {'type': _between(int, 0), 'metavar': 'N'}
+    count = {'type': between(int, 0), 'metavar': 'N'}
     add('--nprocs', '--n-cpus', dest='nprocs', **count, help="processors (default: the job's)")
     add('--omp-nthreads', **count, help='threads for one step (default: processors per scan)')
-    add('--mem-gb', type=_between(float, 0), metavar='N', help="memory (default: the job's)")
+    add('--mem-gb', type=between(float, 0), metavar='N', help="memory (default: the job's)")
     add(
         '-w',
         '--work-dir',
@@ -200,7 +205,7 @@ def _add_resources(add: Callable[..., None]) -> None:
     add('--use-plugin', type=Path, metavar='FILE', help='YAML that names a nipype plugin')
 
 
-def _between(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+def between(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
     def number(text: str) -> Any:
         if not low < (value := kind(text)) < high:
             limit = f' and below {high}' if high < math.inf else ''

@@ -10,7 +10,7 @@ from hipseg_bids.cli.allocation import allotted_cpus, allotted_memory_gb
 from hipseg_bids.errors import MissingInputError, UsageError
 from hipseg_bids.settings import DEFAULT_SEGMENTERS, Settings
 
-DEFAULTS_BY_CONTRAST = {'T1w': DEFAULT_SEGMENTERS, 'T2w': ('synth',)}
+DEFAULTS_BY_CONTRAST = {'T1w': DEFAULT_SEGMENTERS, 'T2w': ('synth',), 'FLAIR': ('synth',)}
 TISSUE_OPTIONS = ('tissue_models', 'tissue_engine', 'artery_atlas', 'nuclei_atlas')
 
 
@@ -26,7 +26,8 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         contrast=arguments.contrast,
         segmenters=_names(arguments.segmenters) or DEFAULTS_BY_CONTRAST[arguments.contrast],
         segmenter_config=arguments.segmenter_config,
-        derivatives=tuple(map(_named_folder, arguments.derivatives)),
+        adapted=tuple(_named_folder('--adapted', text) for text in arguments.adapted),
+        derivatives=tuple(_named_folder('--derivatives', text) for text in arguments.derivatives),
         exclude_from_scoring=_names_if_given(arguments.exclude_from_scoring),
         consensus_methods=_names_if_given(arguments.consensus_methods),
         consensus_threshold=arguments.consensus_threshold,
@@ -84,12 +85,10 @@ def _names_if_given(typed: Iterable[str] | None) -> tuple[str, ...] | None:
     return None if typed is None else _names(typed)
 
 
-def _named_folder(text: str) -> tuple[str, Path]:
+def _named_folder(flag: str, text: str) -> tuple[str, Path]:
     name, _, folder = text.partition('=')
     if not folder:
-        raise UsageError(
-            f'--derivatives takes NAME=DIR, such as freesurfer=subjects, not {text!r}'
-        )
+        raise UsageError(f'{flag} takes NAME=DIR, a method name and its folder, not {text!r}')
     return name, Path(folder).expanduser().resolve()
 
 
@@ -108,19 +107,20 @@ def _models(typed: Iterable[str]) -> tuple[tuple[str, str], ...]:
 
 
 def _check_inputs(settings: Settings) -> None:
-    imported = dict(settings.derivatives)
-    methods = [*settings.segmenters, *(name for name, _ in settings.derivatives)]
+    named = [*settings.adapted, *settings.derivatives]
+    imported = dict(named)
+    methods = [*settings.segmenters, *(name for name, _ in named)]
     if twice := [
         name for name in imported if methods.count(name) > 1 or name in DEFAULT_SEGMENTERS
     ]:
-        raise UsageError(f'{twice[0]} would name two methods; give --derivatives another NAME')
+        raise UsageError(f'{twice[0]} would name two methods; choose another NAME')
     for folder in filter(
         None, (settings.bids_dir, settings.reference, settings.lesion_masks, *imported.values())
     ):
         if not folder.is_dir():
             raise MissingInputError(f'{folder} is not a folder')
         for written in settings.output_dir, settings.work_dir:
-            _check_apart(written, folder, is_dataset=folder == settings.bids_dir)
+            check_apart(written, folder, is_dataset=folder == settings.bids_dir)
     if settings.reference_labels and not settings.reference:
         raise UsageError('--reference-labels needs --reference DIR')
     if settings.tissue and settings.contrast != 'T1w':
@@ -131,7 +131,7 @@ def _check_inputs(settings: Settings) -> None:
         raise UsageError(f'--consensus-methods names {absent}, which this command does not run')
 
 
-def _check_apart(written: Path, given: Path, *, is_dataset: bool) -> None:
+def check_apart(written: Path, given: Path, *, is_dataset: bool) -> None:
     set_aside = is_dataset and given / 'derivatives' in written.parents
     if written.is_relative_to(given) and not set_aside:
         raise UsageError(

@@ -46,7 +46,7 @@ class ErrorMaps(Extra[Request, ErrorMapFiles]):
         space, background = _space(template), background_name(template)
         left_out = (MANUAL, *masks.unscored)
         scored = [result for name, result in masks.results.items() if name not in left_out]
-        maps = error_maps(masks.scan, scored, manual, space, inverted=source.contrast != 'T1w')
+        maps = error_maps(masks.scan, scored, manual, space, inverted=source.contrast == 'T2w')
         sidecar = {
             'Sources': [source.uri],
             'LabelMap': LAYERS,

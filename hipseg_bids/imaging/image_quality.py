@@ -21,7 +21,7 @@ NEAR_MM, MAD_TO_SD = 1.5, 1.4826
 def image_quality(scan: Volume, std2anat_xfm: np.ndarray) -> dict[str, float]:
     """Give each measure and their composite, all of which rise as a scan gets worse."""
     measures = {'res_mm': float(np.sqrt(np.mean(scan.grid.spacing**2)))}
-    points, priors, terms = _probes()
+    points, priors, terms = brain_probes()
     voxels = np.rint(apply_affine(np.linalg.solve(scan.affine, std2anat_xfm), points)).astype(int)
     seen = ((voxels > 0) & (voxels < np.array(scan.data.shape) - 1)).all(axis=1)
     values = scan.data[tuple((voxels[seen, None] + NEIGHBOURS).T)].astype(float)
@@ -46,7 +46,7 @@ def image_quality(scan: Volume, std2anat_xfm: np.ndarray) -> dict[str, float]:
 
 
 @cache
-def _probes() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def brain_probes() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the points, their tissue priors, and the terms of a quadratic field."""
     points, counts = stored('probes')[:, :3].astype(float), stored('probes')[:, 3:].T + 2.0
     factors = np.vstack([np.ones(len(points)), points.T / 60])

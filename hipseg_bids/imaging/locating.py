@@ -14,10 +14,11 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.special import expit
 
+from hipseg_bids.data import DATA_DIR
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging import locator_grids as grids
 from hipseg_bids.imaging.grids import Volume, fit_affine, rigid_part
-from hipseg_bids.imaging.interpolation import resample
+from hipseg_bids.imaging.interpolation import resample, smooth
 from hipseg_bids.imaging.networks import run_network
 
 MAX_PASSES = 4
@@ -25,6 +26,7 @@ SETTLED_MM, SETTLED_DEGREES = 6.0, 6.0  # the poses that the network saw most of
 MIN_CRANIUM_ML = 150
 DOUBTFUL_RESIDUAL_MM, MAX_RESIDUAL_MM = 2.0, 6.0
 MAX_TILT_DEGREES = 65
+EMPTIED_SHARE = 0.04  # of the skull; a cut through 2 % of the cranium blanks about 0.07
 SCALE_LIMITS = (0.55, 1.35)
 STRIPPED_SCALP_SHARE, NOISY_AIR_SHARE = 0.2, 0.25
 # The template's vertex, cerebellar floor, poles and widest points.
@@ -52,11 +54,23 @@ class Location:
     whole_cranium: bool
     cranium: Volume  # the probability of lying inside the skull, on a coarse grid
     noisy_air: bool = False
+    emptied: bool = False  # whether earlier processing blanked part of the skull or its inside
+
+    @property
+    def icv_problem(self) -> str | None:
+        """Say why the intracranial volume cannot be trusted, or give None if it can."""
+        if self.stripped:
+            return 'is skull-stripped'
+        if not self.whole_cranium:
+            return 'does not cover the cranium'
+        if self.emptied:
+            return 'has blank voxels in or round the cranium, from masking, defacing or rescaling'
+        return 'has noise in place of air and bone, as an MP2RAGE has' if self.noisy_air else None
 
     @property
     def icv_mm3(self) -> float | None:
-        """Give the intracranial volume, if the scan shows all of the skull's inside."""
-        return self.cranium_mm3 if self.whole_cranium and not self.stripped else None
+        """Give the intracranial volume, if the scan shows all of the skull as it was."""
+        return None if self.icv_problem else self.cranium_mm3
 
     def in_template(self, mask: Volume) -> np.ndarray:
         """Give the template coordinates of a mask's voxels in mm, shape (n, 3)."""
@@ -88,7 +102,8 @@ def head_pose(std2anat_xfm: np.ndarray) -> np.ndarray:
 
 def locate(scan: Volume, threads: int = 1) -> Location:
     """Align ``scan`` to the template, or raise :class:`DataError` if it shows no usable head."""
-    head = _normalised(scan.canonical().shrunk(grids.COARSE_MM))
+    coarse = scan.canonical().shrunk(grids.COARSE_MM)
+    head = _normalised(coarse)
     start = from_matvec(np.eye(3), Volume(head.data > 0.4, head.affine).centre_of_mass())
     look = _settle(head, start, threads)
     if _angle(look.pose) > MAX_TILT_DEGREES or _fits_better_turned(head, look, threads):
@@ -103,6 +118,7 @@ def locate(scan: Volume, threads: int = 1) -> Location:
         whole_cranium=bool(scan.grid.contains(extremes).all()),
         cranium=Volume(look.cranium, look.affine),
         noisy_air=_air_noise(scan, look) > NOISY_AIR_SHARE,
+        emptied=_blank_share(coarse, look) > EMPTIED_SHARE,
     )
 
 
@@ -110,7 +126,9 @@ def _normalised(head: Volume) -> Volume:
     low, high = np.percentile(head.data, [1, 99.9]).astype(np.float32)
     if not high > low:
         raise DataError('the image is blank')
-    data = (np.clip(head.data, low, high) - low) / (high - low)
+    # Where a scan was z-scored within a mask, zero is its background and not its mean.
+    data = np.where(head.data == 0, low, head.data)
+    data = (np.clip(data, low, high) - low) / (high - low)
     data /= data[data > data.mean()].mean()
     return Volume(np.minimum(data, grids.INTENSITY_LIMIT), head.affine)
 
@@ -144,7 +162,7 @@ def _fits_better_turned(head: Volume, look: _Look, threads: int) -> bool:
 
 def _look(head: Volume, pose: np.ndarray, threads: int) -> _Look:
     image = resample(head, grids.INPUT_GRID.moved(pose), zero_outside=True)
-    output = run_network('locator', image, threads)
+    output = run_network(DATA_DIR / 'locator.onnx', image, threads)
     cranium = expit(output[grids.CRANIUM])
     inside = cranium > 0.5
     if inside.sum() * grids.OUTPUT_GRID.voxel_mm3 < 1000 * MIN_CRANIUM_ML:
@@ -182,6 +200,14 @@ def _scalp_share(look: _Look) -> float:
     shell = (look.cranium < 0.03) & near & (_cell_centres()[..., 2] > -20)
     inside = cells[look.cranium > 0.5]
     return float(np.percentile(cells[shell], 60) / inside.mean()) if shell.any() else 0.0
+
+
+def _blank_share(coarse: Volume, look: _Look) -> float:
+    """Give the share of the shell round the cranium where a whole block of voxels is blank."""
+    shell = (smooth(look.cranium, 0.7) > 0.06) & (look.cranium < 0.5)
+    points = apply_affine(look.pose, _cell_centres()[shell])
+    values = coarse.nearest(points[coarse.grid.contains(points)].T)
+    return float(np.isin(values, (0, coarse.data.min())).mean()) if values.size else 0.0
 
 
 def _air_noise(scan: Volume, look: _Look) -> float:

@@ -11,6 +11,7 @@ from nibabel.affines import apply_affine, from_matvec
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import LEFT_CENTRE_MNI, Box, box_grid, cut_box
+from hipseg_bids.imaging.contrast import read_contrast
 from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
 from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.locating import Location, locate
@@ -37,6 +38,7 @@ class Scan:
     problem: str | None
     boxes: dict[str, Box]
     image_quality: dict[str, float]
+    contrast: str | None = None  # what the image looks like, if that is clear
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ def load_scan(path: Path, threads: int = 1) -> Scan | Unreadable:
         problem,
         boxes,
         image_quality(image, location.std2anat_xfm) if location else {},
+        read_contrast(image, location.std2anat_xfm) if location else None,
     )
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.labels import AMYGDALA, EDITED, HEMIS, HIPPOCAMPUS, LABELS, OK
-from hipseg_bids.measures.quality import FAIL, asymmetry, judge_edit
+from hipseg_bids.measures.quality import FAIL, asymmetry, finding, judge_edit
 from hipseg_bids.measures.results import Result, Segmentation
 from hipseg_bids.measures.rows import QualityRow
 
@@ -52,14 +52,20 @@ def edited_quality(
     imbalance = asymmetry(masks['L'].count, masks['R'].count)
     for row in flags:
         hemi, mask = row.hemi, masks[row.hemi]
+        found = finding(hemi, imbalance)
         if edit.status[hemi] != OK:
             yield QualityRow(hemi=hemi, method=EDITED, flag=FAIL, reason=edit.status[hemi])
         elif any(mask.equals(result.mask((hemi, HIPPOCAMPUS))) for result in automatic):
             reason = f'this side was not corrected; {row.reason}'
-            yield replace(row, method=EDITED, reason=reason, asymmetry=imbalance)
+            yield replace(row, method=EDITED, reason=reason, asymmetry=imbalance, finding=found)
         else:
             verdict = judge_edit(mask.count * grid.voxel_mm3, imbalance, row.scan_concerns)
             flag, reason = verdict.flag, verdict.reason
             yield QualityRow(
-                hemi=hemi, method=EDITED, flag=flag, reason=reason, asymmetry=imbalance
+                hemi=hemi,
+                method=EDITED,
+                flag=flag,
+                reason=reason,
+                asymmetry=imbalance,
+                finding=found,
             )

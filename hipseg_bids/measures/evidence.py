@@ -11,7 +11,7 @@ from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
 from hipseg_bids.measures.metrics import dice
-from hipseg_bids.measures.quality import FAIL, Evidence, asymmetry, judge, scan_concerns
+from hipseg_bids.measures.quality import FAIL, Evidence, asymmetry, finding, judge, scan_concerns
 from hipseg_bids.measures.results import Result
 from hipseg_bids.measures.rows import QualityRow
 from hipseg_bids.measures.scale_checks import scale_concerns
@@ -45,6 +45,7 @@ def quality_rows(
             uncertainty=evidence.uncertainty,
             locating_residual_mm=evidence.residual_mm,
             asymmetry=evidence.asymmetry,
+            finding=finding(hemi, evidence.asymmetry),
             scan_concerns=tuple(scan_concerns(evidence)),
         )
 
@@ -78,6 +79,7 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         coverage=box.coverage,
         noisy_air=scan.location.noisy_air,
         scale_concerns=tuple(scale_concerns(scan.header, scan.location)),
+        contrast=scan.contrast,
         touches_edge=_touches_edge(mask, scan.grid),
     )
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+MARKS = ('scan-', 'person-')  # an adapted model lists these among its data
+
 
 class MethodDescription(Struct, frozen=True, rename='pascal'):
     """What a record says of a segmenter."""
@@ -23,7 +25,7 @@ def correlated_raters(methods: Mapping[str, MethodDescription]) -> list[str]:
     for name, entry in methods.items():
         for tool in dict.fromkeys([name, *entry.descends_from]):
             by_tool[tool].append(name)
-        for data in entry.trained_on:
+        for data in (each for each in entry.trained_on if not each.startswith(MARKS)):
             by_data[data].append(name)
     reasons: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for groups, words in (by_tool, 'a descent from'), (by_data, 'training on'):

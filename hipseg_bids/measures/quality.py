@@ -26,6 +26,7 @@ CHECK_ABOVE_SLICE_MM = 2.5
 USUAL_VOLUME_MM3 = (1500, 5800)
 FAIL_ABOVE_VOLUME_MM3 = 9000
 CHECK_ABOVE_ASYMMETRY = 0.35
+FINDING_ABOVE_ASYMMETRY = 0.18  # three times the SD of healthy people
 FAIL_BELOW_COVERAGE = 0.9
 AGREED_VOLUME_RATIO = 1.25
 
@@ -48,6 +49,7 @@ class Evidence:
     touches_edge: bool = False
     noisy_air: bool = False
     scale_concerns: tuple[Concern, ...] = ()
+    contrast: str | None = None  # what the image looks like, if that is clear
 
     @property
     def median_agreement(self) -> float:
@@ -83,6 +85,23 @@ def asymmetry(left: float, right: float) -> float:
     return 2 * (left - right) / (left + right) if left and right else math.nan
 
 
+def finding(hemi: str, asymmetry: float) -> str | None:
+    """Describe side ``hemi`` if it is much the smaller, which says nothing against its outline."""
+    deficit = -asymmetry if hemi == 'L' else asymmetry
+    if not deficit > FINDING_ABOVE_ASYMMETRY:
+        return None
+    smaller = 2 * deficit / (2 + deficit)
+    return f'this side is {smaller:.0%} smaller than the other, which is rare in healthy people'
+
+
+def wrong_contrast(contrast: str) -> str:
+    """Say why a scan that is named as a T1w, but looks like ``contrast``, is not measured."""
+    return (
+        f'the image has the contrast of a {contrast}, not of a T1w; '
+        f'name it as a {contrast} and use --contrast {contrast}'
+    )
+
+
 def judge(evidence: Evidence) -> Verdict:
     """Flag one side of a method's mask."""
     predicted = predict_dice(evidence)
@@ -115,6 +134,8 @@ def _verdict(concerns: list[Concern], otherwise: str, predicted: float) -> Verdi
 def scan_concerns(evidence: Evidence) -> Iterator[Concern]:
     """Give the concerns about the scan itself, which hold whoever draws the outline."""
     yield from evidence.scale_concerns
+    if evidence.network == 'hipnet' and evidence.contrast not in (None, 'T1w'):
+        yield FAIL, wrong_contrast(str(evidence.contrast))
     if evidence.coverage < FAIL_BELOW_COVERAGE:
         yield FAIL, 'part of the hippocampus lies outside the field of view'
     elif evidence.touches_edge:

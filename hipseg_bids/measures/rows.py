@@ -57,7 +57,7 @@ class VolumeRow(RegionRow, kw_only=True):
         Figure,
         means(
             'Intracranial volume from the locating network, trained on DLMUSE labels. '
-            'Undefined if the scan is stripped or does not cover the cranium.'
+            'Undefined if the scan is stripped, or does not show the whole skull as it was.'
         ),
     ] = None
     status: Status
@@ -150,6 +150,9 @@ class QualityRow(Row, kw_only=True):
     ] = None
     asymmetry: Annotated[
         Figure, means('2 (L - R) / (L + R), for the volumes of the headline mask.')
+    ] = None
+    finding: Annotated[
+        str | None, means('What is unusual about the anatomy, as opposed to doubt of the outline.')
     ] = None
     # The flags and reasons that concern the scan itself, and so outlast a correction by hand.
     scan_concerns: tuple[tuple[str, str], ...] = ()

@@ -21,7 +21,7 @@ from hipseg_bids.segmenters.tool import Job, Tool
 
 
 class CustomTool(Tool):
-    contrasts = ('T1w', 'T2w')
+    contrasts = ('T1w', 'T2w', 'FLAIR')
     install = "Correct the first word of its command, or set path to that program's folder."
     mem_gb = 2.0
     writes_beside_input = True  # nothing says that it does not

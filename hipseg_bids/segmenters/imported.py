@@ -48,7 +48,7 @@ class BidsLabels:
             for path in files_under(person)
             if path.match('sub-*_dseg.nii*')
             and not (entity(path, 'desc') or '').endswith('parts')
-            and not (self.contrast == 'T1w' and entity(path, 'desc') == 'T2w')
+            and not (self.contrast == 'T1w' and entity(path, 'desc') in ('T2w', 'FLAIR'))
         ]
         named = [
             path for path in found if self.name in (entity(path, 'seg'), entity(path, 'desc'))
@@ -64,7 +64,7 @@ class Imported(Segmenter):
     """A folder of results; :meth:`for_source` gives the one that belongs to a scan."""
 
     version = UNKNOWN_VERSION
-    contrasts = ('T1w', 'T2w')
+    contrasts = ('T1w', 'T2w', 'FLAIR')
 
     def __init__(self, name: str, root: Path, sources: Sequence[Source]) -> None:
         self.name, self.root = name, root

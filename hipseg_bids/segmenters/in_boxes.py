@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from scipy.special import expit
 
+from hipseg_bids.data import DATA_DIR
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import VIEW_SHAPE, Box, central_window
 from hipseg_bids.imaging.grids import Grid, Volume, Window
@@ -17,6 +19,7 @@ from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.imaging.patches import NOWHERE, Patch, bounding_window, most_probable, padded
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
+from hipseg_bids.measures.quality import wrong_contrast
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.versions import model_version
@@ -40,18 +43,30 @@ class BoxSegmenter(Segmenter):
     """A segmenter that works on each side's box in turn."""
 
     data_file: str
+    # A sum of partial volumes exceeds the mask's count of voxels. These factors make them agree
+    # on average, on the validation scans of IXI and the Decathlon.
+    volume_factors: Mapping[str, float]
+
+    def __init__(self, data_dir: Path = DATA_DIR) -> None:
+        self.weights = data_dir / self.data_file
 
     @property
     def version(self) -> str:
-        return model_version('locator.onnx', self.data_file)
+        return model_version('locator.onnx', str(self.weights))
 
     @abstractmethod
     def label_box(self, box: Box, threads: int = 1) -> Opinion:
         """Give probabilities for one side, which are zero outside the scan."""
 
+    def check_contrast(self, scan: Scan) -> None:
+        """Refuse an image whose contrast the method does not know, whatever its name says."""
+        if scan.contrast and scan.contrast not in self.contrasts:
+            raise DataError(wrong_contrast(scan.contrast))
+
     def segment(self, scan: Scan, threads: int = 1) -> Segmentation:
         if scan.problem:
             raise DataError(scan.problem)
+        self.check_contrast(scan)
         opinions = {
             hemi: self.label_box(box, threads)
             for hemi, box in scan.boxes.items()
@@ -64,7 +79,7 @@ class BoxSegmenter(Segmenter):
             for structure, raw in (HIPPOCAMPUS, opinion.hippocampus), (AMYGDALA, opinion.amygdala):
                 probability = Volume(without_islands(raw), opinion.affine)
                 probabilities[LABELS[hemi, structure]] = _on_grid(probability, scan.grid)
-                shares = partial_volume(probability.data)
+                shares = partial_volume(probability.data) * self.volume_factors[structure]
                 reported[hemi, structure] = float(shares.sum())
                 if structure == HIPPOCAMPUS and opinion.anterior is not None:
                     reported[hemi, 'head'] = float(shares[opinion.anterior > 0.5].sum())
@@ -86,10 +101,10 @@ class BoxSegmenter(Segmenter):
         return Patch.around(parts, labels.window)
 
 
-def view_with_network(name: str, box: Box, threads: int) -> tuple[np.ndarray, np.ndarray]:
+def view_with_network(weights: Path, box: Box, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """Give a network's probabilities and their affine, looking again if the view cut them off."""
     window = central_window(box.data.shape, VIEW_SHAPE)
-    output = _view(name, box, window, threads)
+    output = _view(weights, box, window, threads)
     found = bounding_window(output[0] > 0.5)
     if any(_cut_axes(found)):
         found = bounding_window(without_islands(output[0]) > 0.5)
@@ -103,7 +118,7 @@ def view_with_network(name: str, box: Box, threads: int) -> tuple[np.ndarray, np
             )
         ]
         window = tuple(slice(a, a + size) for a, size in zip(starts, VIEW_SHAPE, strict=True))
-        output = _view(name, box, window, threads)
+        output = _view(weights, box, window, threads)
     return output, box.grid.cropped(window).affine
 
 
@@ -123,8 +138,8 @@ def _on_grid(probability: Volume, grid: Grid) -> Patch:
     return Patch(resample(near, grid.cropped(window), zero_outside=True), window)
 
 
-def _view(name: str, box: Box, window: Window, threads: int) -> np.ndarray:
-    return expit(run_network(name, box.standardised(window), threads)) * box.covered[window]
+def _view(weights: Path, box: Box, window: Window, threads: int) -> np.ndarray:
+    return run_network(weights, box.standardised(window), threads) * box.covered[window]
 
 
 def without_islands(probability: np.ndarray) -> np.ndarray:

@@ -7,8 +7,10 @@ network learns to tell the sources apart and fails on new scans.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,8 +18,9 @@ from torch import Tensor
 
 from hipseg_bids.training import fields as f
 from hipseg_bids.training.crops import unpack_decathlon, unpack_ixi, unpack_map
-from hipseg_bids.training.pack import BANK_SHAPE, Item
-from hipseg_bids.training.painting import draw_means, paint
+from hipseg_bids.training.loop import save
+from hipseg_bids.training.pack import BANK_SHAPE, Item, read_pack
+from hipseg_bids.training.painting import brightness, draw_contrasts, draw_means, paint, repaint
 from hipseg_bids.training.sources import Tissue
 
 # Network outputs; the last two are the hippocampus in the other sources' protocols.
@@ -36,22 +39,27 @@ class Bank:
 
     crops: Tensor
     tissues: Tensor | None = None
-    t2_share: float = 0.0
-    random_share: float = 0.0
 
-    def draw(self, count: int) -> tuple[Tensor, Tensor]:
-        """Give random crops and the brightness of fluid in each."""
+    def draw(self, count: int, contrasts: Sequence[float] = ()) -> tuple[Tensor, Tensor]:
+        """Give random crops and the brightness of fluid in each.
+
+        With ``contrasts``, the shares of T1w, T2w, FLAIR and random contrast, real images are
+        repainted too. Without, they stay as they are, and label maps are painted as a T1w.
+        """
         chosen = torch.randint(len(self.crops), (count,))
         crops = self.crops[chosen].float()
-        if self.tissues is None:
+        if self.tissues is None and not contrasts:
             return crops, f.uniform(count, 0.05, 0.38)
-        means = draw_means(count, self.t2_share, self.random_share)
-        image = paint(self.tissues[chosen], means)
-        crops[:, IMAGE] = f.blur(_add_roof(image, crops, means), f.uniform(count, 0.3, 0.7))
-        return crops, means[:, Tissue.VENTRICLE].view(-1, 1, 1, 1, 1)
-
-    def with_contrasts(self, t2_share: float, random_share: float) -> Bank:
-        return replace(self, t2_share=t2_share, random_share=random_share)
+        means = draw_means(draw_contrasts(count, contrasts or (1, 0, 0, 0)))
+        if self.tissues is None:
+            # Bone and air are as dark as fluid in a T1w, but stay dark in every contrast.
+            near_brain = f.soft_step(f.blur(crops[:, BRAIN], 2.5), f.uniform(count, 0, 0.2), 0.1)
+            repainted = repaint(crops[:, IMAGE], means)
+            crops[:, IMAGE] = torch.lerp(crops[:, IMAGE] / 2, repainted, near_brain)
+        else:
+            image = _add_roof(paint(self.tissues[chosen], means), crops, means)
+            crops[:, IMAGE] = f.blur(image, f.uniform(count, 0.3, 0.7))
+        return crops, brightness(means, Tissue.VENTRICLE)
 
 
 def _add_roof(image: Tensor, crops: Tensor, means: Tensor) -> Tensor:
@@ -64,11 +72,21 @@ def _add_roof(image: Tensor, crops: Tensor, means: Tensor) -> Tensor:
     ):
         patchy = 1 + 0.6 * f.smooth_noise(count, BANK_SHAPE, 8)
         amount = (sheet * patchy * f.uniform(count, -0.1, 0.7)).clamp(0, 1)
-        image = torch.lerp(image, means[:, tissue].view(-1, 1, 1, 1, 1), amount)
+        image = torch.lerp(image, brightness(means, tissue), amount)
     return image
 
 
-def build_banks(items: dict[str, list[Item]]) -> dict[str, Bank]:
+def load_banks(work_dir: Path, split: str) -> dict[str, Bank]:
+    """Give a split's banks, which are built from the pack once and then kept in ``work_dir``."""
+    path = work_dir / f'banks_{split}.pt'
+    if not path.exists():
+        banks = _build_banks(read_pack(work_dir / 'pack.npz', split))
+        save({source: (bank.crops, bank.tissues) for source, bank in banks.items()}, path)
+    stored = torch.load(path, torch.get_default_device())
+    return {source: Bank(*tensors) for source, tensors in stored.items()}
+
+
+def _build_banks(items: dict[str, list[Item]]) -> dict[str, Bank]:
     """Resample a split of the pack. ``ixi_map`` is IXI's label maps without their images."""
     banks = {}
     with ThreadPoolExecutor() as pool:
@@ -76,7 +94,7 @@ def build_banks(items: dict[str, list[Item]]) -> dict[str, Bank]:
             if kind in items:
                 images, hippocampi, amygdalae, maps = _stack(list(pool.map(unpack, items[kind])))
                 own = HIPPOCAMPUS if kind == 'ixi' else FREESURFER
-                crops = _crops(images, hippocampi, own)
+                crops = new_crops(images, hippocampi, own)
                 teach(crops, AMYGDALA, amygdalae, exact=kind == 'ixi')
                 crops[:, BRAIN] = maps > Tissue.FLUID
                 banks[kind] = Bank(crops, None if kind == 'ixi' else maps)
@@ -88,8 +106,11 @@ def build_banks(items: dict[str, list[Item]]) -> dict[str, Bank]:
 
 def _decathlon_bank(unpacked: list[tuple[np.ndarray, ...]]) -> Bank:
     images, hippocampi, anterior, covered = _stack(unpacked)
-    crops = _crops(images, hippocampi, DECATHLON)
+    crops = new_crops(images, hippocampi, DECATHLON)
     crops[:, COVERED] = covered
+    # The crops have no brain mask, but the dark cisterns medial to the hippocampus are outside.
+    medial = f.centred_points(BANK_SHAPE)[..., 0] > 8
+    crops[:, BRAIN] = ~(medial & (f.blur(images.float(), 1.0) < 0.42) & (hippocampi < 0.1))
     crops[:, TARGETS][:, [ANTERIOR]] = anterior
     crops[:, WEIGHTS][:, [ANTERIOR]] = f.dilate(hippocampi.float(), 2).half()
     return Bank(crops)
@@ -100,7 +121,8 @@ def _stack(unpacked: list[tuple[np.ndarray, ...]]) -> list[Tensor]:
     return [torch.tensor(np.array(column, np.float16))[:, None] for column in columns]
 
 
-def _crops(images: Tensor, hippocampi: Tensor, own: int) -> Tensor:
+def new_crops(images: Tensor, hippocampi: Tensor, own: int) -> Tensor:
+    """Make crops whose hippocampi are traced in the protocol of output ``own``."""
     crops = torch.zeros(len(images), WEIGHTS.stop, *BANK_SHAPE, dtype=torch.float16)
     crops[:, IMAGE], crops[:, OUTLINE] = images, hippocampi
     crops[:, COVERED] = crops[:, BRAIN] = 1

@@ -12,13 +12,24 @@ from torch import Tensor
 from hipseg_bids.imaging.boxes import CORE_SHAPE, VIEW_SHAPE, Z_LIMIT, central_window
 from hipseg_bids.training import disease, scanner
 from hipseg_bids.training import fields as f
-from hipseg_bids.training.bank import BRAIN, COVERED, IMAGE, TARGETS, WEIGHTS, Bank
+from hipseg_bids.training.bank import (
+    AMYGDALA,
+    BRAIN,
+    COVERED,
+    IMAGE,
+    OUTLINE,
+    TARGETS,
+    WEIGHTS,
+    Bank,
+)
+from hipseg_bids.training.recipes import Recipe
 
 Shape = tuple[int, ...]
 
 STROKE_SHARE = 0.15
 SLACK = 4  # views of one anatomy are shifted against each other by up to this many voxels
-TIGHT_SHAPE = (32, 56, 24)  # still holds the hippocampus, at half the cost of a whole view
+ROOMY_SHAPE = tuple(size + SLACK for size in VIEW_SHAPE)
+_TWIN_CHANGES = (partial(disease.stroke, noisy=True), partial(disease.recede, noisy=True))
 
 
 @dataclass(frozen=True)
@@ -27,38 +38,35 @@ class View:
     targets: Tensor
     weights: Tensor
     usable: Tensor
-    twin: Tensor  # 1 where the two views are one scan, without and with a stroke
+    twin: Tensor  # 1 where the two views are one scan, before and after a stroke or a thin loss
     start: list[int]
 
 
-def draw_views(
-    banks: dict[str, Bank],
-    mix: dict[str, int],
-    views: int,
-    shape: Shape = VIEW_SHAPE,
-    twin_share: float = 0.0,
-    decline_share: float = 0.0,
-) -> list[View]:
-    """Draw ``mix[source]`` anatomies from each source, and scan each once or twice.
-
-    The second view may follow a stroke (a twin) or a mild decline; see :class:`Recipe`.
-    """
-    roomy = tuple(size + SLACK for size in shape)
-    drawn = [_draw_posed(banks, source, count, roomy) for source, count in mix.items()]
+def draw_views(banks: dict[str, Bank], recipe: Recipe) -> list[View]:
+    """Draw the recipe's mix of anatomies, and scan each once or twice."""
+    drawn = [_draw_posed(banks, source, recipe) for source in recipe.mix]
     crops, fluid = (torch.cat(parts) for parts in zip(*drawn, strict=True))
-    sharp = f.constant(*(source != 'ixi' for source, count in mix.items() for _ in range(count)))
-    crops = f.sometimes(0.4, disease.atrophy, crops, fluid)
-    crops = f.sometimes(0.2, disease.widen_horn, crops, fluid)
-    crops = f.sometimes(0.03, disease.resect, crops, fluid)
-    later = f.sometimes(decline_share, partial(disease.atrophy, worst=0.4), crops.clone(), fluid)
-    scans = [_scan(each, fluid, sharp.view(-1, 1, 1, 1, 1)) for each in (crops, later)[:views]]
-    twins = f.choose(len(crops), twin_share)
-    if len(twins):
-        (first, first_usable), (second, second_usable) = scans
-        second[twins] = disease.stroke(first[twins], fluid[twins], noisy=True)
-        second_usable[twins] = first_usable[twins]
+    sharp = f.constant(
+        *(name != 'ixi' for name, count in recipe.mix.items() for _ in range(count))
+    )
+    sharp = sharp.view(-1, 1, 1, 1, 1)
+    for share, change in (0.3, disease.atrophy), (0.2, disease.widen_horn), (0.03, disease.resect):
+        crops = f.sometimes(share * recipe.disease, change, crops, fluid)
+    if not recipe.paired:
+        return [_view(*_scan(crops, fluid, sharp, recipe), torch.zeros_like(fluid))]
+
+    later = crops.clone()
+    for change in partial(disease.atrophy, worst=0.4), disease.recede:
+        later = f.sometimes(recipe.decline_share / 2, change, later, fluid)
+    first, first_usable = _scan(crops, fluid, sharp, recipe)
+    second, second_usable = _scan(later, fluid, sharp, recipe)
+    twins = f.choose(len(crops), recipe.twin_share)
+    for chosen, change in zip((twins[::2], twins[1::2]), _TWIN_CHANGES, strict=True):
+        if len(chosen):
+            second[chosen] = change(first[chosen], fluid[chosen])
+    second_usable[twins] = first_usable[twins]
     twin = torch.zeros_like(fluid).index_fill(0, twins, 1)
-    return [_view(*scan, twin) for scan in scans]
+    return [_view(first, first_usable, twin), _view(second, second_usable, twin)]
 
 
 def standardise(image: Tensor, covered: Tensor) -> Tensor:
@@ -69,12 +77,11 @@ def standardise(image: Tensor, covered: Tensor) -> Tensor:
     return (centred / spread).clamp(-Z_LIMIT, Z_LIMIT) * covered
 
 
-def _draw_posed(
-    banks: dict[str, Bank], source: str, count: int, shape: Shape
-) -> tuple[Tensor, Tensor]:
-    crops, fluid = banks[source].draw(count)
-    _limit_field_of_view(crops, banks['decathlon'])
-    return f.sample(crops, _pose(count, shape)), fluid
+def _draw_posed(banks: dict[str, Bank], source: str, recipe: Recipe) -> tuple[Tensor, Tensor]:
+    crops, fluid = banks[source].draw(recipe.mix[source], recipe.contrasts)
+    if 'decathlon' in banks:
+        _limit_field_of_view(crops, banks['decathlon'])
+    return f.sample(crops, _pose(len(crops), ROOMY_SHAPE)), fluid
 
 
 def _limit_field_of_view(crops: Tensor, decathlon: Bank) -> None:
@@ -97,9 +104,12 @@ def _pose(count: int, shape: Shape) -> Tensor:
     return disease.shrink_with_surroundings(points, 0.3)
 
 
-def _scan(crops: Tensor, fluid: Tensor, sharp: Tensor) -> tuple[Tensor, Tensor]:
-    crops = f.sometimes(STROKE_SHARE, disease.stroke, crops, fluid)
-    image, usable = scanner.acquire(crops[:, IMAGE], sharp)
+def _scan(crops: Tensor, fluid: Tensor, sharp: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
+    crops = f.sometimes(STROKE_SHARE * recipe.disease, disease.stroke, crops, fluid)
+    organs = (crops[:, OUTLINE] + crops[:, TARGETS][:, AMYGDALA : AMYGDALA + 1]).clamp(max=1)
+    image = f.sometimes(recipe.enhanced_share, scanner.enhance, crops[:, IMAGE], organs, fluid)
+    image, usable = scanner.acquire(image, sharp)
+    image = f.sometimes(0.06, scanner.fill_air, image, crops[:, BRAIN])
     crops[:, IMAGE] = f.sometimes(0.35, scanner.strip, image, crops[:, BRAIN])
     return crops, usable
 

@@ -10,7 +10,7 @@ import json
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -26,12 +26,13 @@ from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.measures.evidence import NETWORKS, choose_headline
 from hipseg_bids.measures.metrics import dice
 from hipseg_bids.measures.quality import CHECK_BELOW_DICE, Evidence, predictors
-from hipseg_bids.segmenters import get_segmenter
+from hipseg_bids.segmenters.builtin.atlas import Atlas
+from hipseg_bids.segmenters.builtin.hipnet import Hipnet
+from hipseg_bids.segmenters.builtin.synth import Synth
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, doubt, without_islands
 from hipseg_bids.settings import DEFAULT_SEGMENTERS
 from hipseg_bids.training import bank, disease, scanner
 from hipseg_bids.training import fields as f
-from hipseg_bids.training.pack import read_pack
 
 LOGGER = logging.getLogger(__name__)
 SAMPLES = 600
@@ -39,12 +40,14 @@ CLEAN_SHARE = 0.2
 RIDGE = 0.02
 
 
-def fit_dice_models(work_dir: Path, out_dir: Path) -> None:
+def fit_dice_models(work_dir: Path, out_dir: Path, samples: int = SAMPLES) -> None:
+    """Write the regressions for the networks and atlas in ``out_dir``."""
     torch.manual_seed(6)
-    crops = bank.build_banks(read_pack(work_dir / 'pack.npz', 'validation'))['ixi']
+    crops = bank.load_banks(work_dir, 'validation')['ixi']
+    segmenters = [kind(out_dir) for kind in (Hipnet, Synth, Atlas)]
     examples = defaultdict(list)
-    for _ in range(SAMPLES):
-        for evidence, true_dice in _examples(*_degraded(crops)):
+    for _ in range(samples):
+        for evidence, true_dice in _examples(segmenters, *_degraded(crops)):
             name, inputs = predictors(evidence)
             examples[name].append([*inputs, true_dice])
     models = {name: _regress(name, np.array(rows)) for name, rows in sorted(examples.items())}
@@ -72,13 +75,13 @@ def _spoil(image: Tensor) -> Tensor:
     return (image + f.log_uniform(1, 0.015, 0.6) * noise / noise.std()).abs()
 
 
-def _examples(box: Box, truth: Patch) -> Iterator[tuple[Evidence, float]]:
+def _examples(
+    segmenters: Sequence[BoxSegmenter], box: Box, truth: Patch
+) -> Iterator[tuple[Evidence, float]]:
     """Give what the flags would see, and the true Dice, for every choice of segmenters."""
     masks, doubts = {}, {}
-    for name in DEFAULT_SEGMENTERS:
-        segmenter = get_segmenter(name)
-        assert isinstance(segmenter, BoxSegmenter)
-        opinion = segmenter.label_box(box)
+    for segmenter in segmenters:
+        name, opinion = segmenter.name, segmenter.label_box(box)
         probability = without_islands(opinion.hippocampus)
         masks[name] = Patch.around(Volume(probability, opinion.affine).sample(box.grid) > 0.5)
         doubts[name] = doubt(opinion.hippocampus)

@@ -1,7 +1,4 @@
-"""Disease simulated in training crops: atrophy, wide temporal horns, resection and stroke.
-
-Nothing here peels voxels from the hippocampus's surface; that is kept for the benchmark.
-"""
+"""Disease simulated in training crops: atrophy, wide temporal horns, resection and stroke."""
 
 from __future__ import annotations
 
@@ -58,6 +55,28 @@ def atrophy(crops: Tensor, fluid: Tensor, *, worst: float = 0.8) -> Tensor:
     return changed
 
 
+def recede(crops: Tensor, fluid: Tensor, *, noisy: bool = False) -> Tensor:
+    """Turn a thin outer layer of the hippocampus into fluid, all round or on one side.
+
+    The layer follows an outline that is not quite the target's, so that the network learns to
+    give up what has become fluid, and no more. See :func:`stroke` for ``noisy``.
+    """
+    count, shape = len(crops), tuple(crops.shape[2:])
+    points = f.centred_points(shape) + 0.5 * f.elastic(count, shape, 9)
+    organ = f.sample(crops[:, OUTLINE], points + 0.4 * torch.randn(count, 1, 1, 1, 3))
+    organ = (organ > f.uniform(count, 0.3, 0.6)).float()
+    towards = (f.directions(count) + f.constant(0, -0.5, 1.2)) * f.uniform(count, 0, 1.4)
+    depth = f.blur(organ, f.uniform(count, 1.1, 1.9))
+    depth = f.sample(depth, f.centred_points(shape) + towards * f.chance(count, 0.6))
+    depth = depth + f.uniform(count, 0, 0.06) * f.smooth_noise(count, shape, 2)
+    layer = organ * (depth < f.uniform(count, 0.35, 0.72))
+    layer = f.blur(layer, f.uniform(count, 0.35, 0.65))
+    receded = _fill(crops, layer, _textured(fluid, layer) if noisy else fluid)
+    for channels in OUTLINE, TARGETS:
+        receded[:, channels] = torch.minimum(crops[:, channels], 1 - layer * _is_mask(channels))
+    return receded
+
+
 def widen_horn(crops: Tensor, fluid: Tensor) -> Tensor:
     """Open a space of fluid above and beside the hippocampus."""
     count, shape = len(crops), tuple(crops.shape[2:])
@@ -93,9 +112,11 @@ def stroke(crops: Tensor, fluid: Tensor, *, noisy: bool = False) -> Tensor:
     nearness = (f.blur(crops[:, OUTLINE], 2.5) + 1e-6).log()
     cavity = cavity * (1 - f.soft_step(nearness, f.uniform(count, -5, -1.8), 0.7))
     content = fluid * f.uniform(count, 0, 1.4) + f.uniform(count, 0, 0.5) * f.chance(count, 0.2)
-    if noisy:
-        content = (content + f.uniform(count, 0, 0.08) * torch.randn_like(cavity)).abs()
-    return _fill(crops, cavity, content)
+    return _fill(crops, cavity, _textured(content, cavity) if noisy else content)
+
+
+def _textured(brightness: Tensor, like: Tensor) -> Tensor:
+    return (brightness + f.uniform(len(like), 0, 0.08) * torch.randn_like(like)).abs()
 
 
 def _fill(crops: Tensor, region: Tensor, brightness: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from hipseg_bids.imaging import locator_grids as grids
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.training import fields as f
 from hipseg_bids.training.pack import Item
-from hipseg_bids.training.painting import draw_means, paint
+from hipseg_bids.training.painting import draw_contrasts, draw_means, paint
 from hipseg_bids.training.sources import Tissue
 
 
@@ -93,7 +93,7 @@ class HeadSampler:
 
     def _painted_heads(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         arrays, voxels = self.maps.draw(points)
-        means = draw_means(len(points), t2_share=0.35, random_share=0.3)
+        means = draw_means(draw_contrasts(len(points), (0.35, 0.35, 0, 0.3)))
         tissues = arrays[:, :1]
         both = torch.cat([paint(tissues, means), tissues >= Tissue.FLUID], dim=1)
         both = f.sample(f.blur(both, 0.55), voxels, zero_outside=True)

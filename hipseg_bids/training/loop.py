@@ -26,13 +26,16 @@ def run_network(network: nn.Module, images: Tensor) -> Tensor:
 
 
 def optimise(
-    network: nn.Module, next_loss: Callable[[int], Tensor], recipe: Recipe, path: Path
+    network: nn.Module,
+    next_loss: Callable[[], Tensor],
+    recipe: Recipe,
+    checkpoint: Path | None = None,
 ) -> None:
-    """Minimise ``next_loss`` with AdamW under cosine decay, and save the weights to ``path``."""
+    """Minimise ``next_loss`` with AdamW under cosine decay, carrying on from ``checkpoint``."""
     network.to(memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
-    checkpoint, first = path.with_suffix('.checkpoint'), 0
-    if checkpoint.exists():
+    first = 0
+    if checkpoint and checkpoint.exists():
         first, weights, moments = torch.load(checkpoint, torch.get_default_device())
         network.load_state_dict(weights)
         optimiser.load_state_dict(moments)
@@ -41,21 +44,21 @@ def optimise(
     for step in range(first + 1, recipe.steps + 1):
         decay = (1 + math.cos(math.pi * step / recipe.steps)) / 2
         optimiser.param_groups[0]['lr'] = recipe.rate * min(step / WARM_UP_STEPS, 1) * decay
-        loss = next_loss(step)
+        loss = next_loss()
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         total += loss.detach() / CHECKPOINT_STEPS
-        if step % CHECKPOINT_STEPS == 0:
+        if checkpoint and step % CHECKPOINT_STEPS == 0:
             seconds = time.monotonic() - started
-            LOGGER.info('%s: step %d, loss %.4f, %.0f s', path.stem, step, total, seconds)
+            LOGGER.info('%s: step %d, loss %.4f, %.0f s', checkpoint.stem, step, total, seconds)
             total.zero_()
-            _save((step, network.state_dict(), optimiser.state_dict()), checkpoint)
-    _save(network.eval().state_dict(), path)
-    checkpoint.unlink(missing_ok=True)
+            save((step, network.state_dict(), optimiser.state_dict()), checkpoint)
+    network.eval()
 
 
-def _save(state: object, path: Path) -> None:
+def save(state: object, path: Path) -> None:
+    """Write ``state`` so that a stopped run never leaves half a file."""
     torch.save(state, path.with_suffix('.partial'))
     path.with_suffix('.partial').replace(path)

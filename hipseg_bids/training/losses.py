@@ -11,7 +11,7 @@ from hipseg_bids.training.bank import HIPPOCAMPUS
 from hipseg_bids.training.box_samples import View
 from hipseg_bids.training.head_samples import HeadBatch
 
-OUTPUT_WEIGHTS = (1.0, 0.5, 0.1, 1.0, 0.1)
+OUTPUT_WEIGHTS = (1.0, 0.7, 0.1, 0.6, 0.1)
 VOLUME_WEIGHT, TWIN_WEIGHT = 0.8, 1.5
 EVERYTHING = (0, 1, 2, 3, 4)
 
@@ -45,19 +45,25 @@ def segmenting_loss(logits: Tensor, view: View) -> Tensor:
 def consistency_loss(logits: list[Tensor], views: list[View]) -> Tensor:
     """Penalise changes in outline and volume between two scans, other than the true ones."""
     one, other = views
-    first = _overlap(logits[0], one, other).sigmoid()
-    second = _overlap(logits[1], other, one).sigmoid()
+    first, second = _overlap(logits[0], one, other), _overlap(logits[1], other, one)
+    first, second = first.sigmoid(), second.sigmoid()
+    before, after = _overlap(one.targets, one, other), _overlap(other.targets, other, one)
     covered = _overlap(one.weights, one, other)
     size = ((first + second) * covered).sum(dim=f.SPACE, keepdim=True) / 2 + 100
-    true_change = _overlap(one.targets, one, other) - _overlap(other.targets, other, one)
-    difference = (first - second - true_change) * covered
+    difference = (first - second - before + after) * covered
     outline = (difference**2).sum(dim=f.SPACE, keepdim=True) / size
-    volume = difference.sum(dim=f.SPACE, keepdim=True).abs() / size
+    # Volumes are counted nearly as masks are, or blur would change them unpunished.
+    counted = _inside(first) - _inside(second) - _inside(before) + _inside(after)
+    volume = (counted * covered).sum(dim=f.SPACE, keepdim=True).abs() / size
     # A square would hardly notice the tenth of a millimetre by which a stroke moves an edge.
     moved = difference.abs().sum(dim=f.SPACE, keepdim=True) / size * one.twin
     return (
         (outline + VOLUME_WEIGHT * volume + TWIN_WEIGHT * moved) * one.usable * other.usable
     ).mean()
+
+
+def _inside(probability: Tensor) -> Tensor:
+    return f.soft_step(probability, 0.5, 0.5)
 
 
 def _overlap(volumes: Tensor, view: View, other: View) -> Tensor:

@@ -2,72 +2,65 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+
+from hipseg_bids.training.unet import Design
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """``mix`` is the samples of each source in a batch; two ``views`` are held consistent."""
+    """How one network is fitted. ``mix`` gives the samples of each source in a batch."""
 
-    widths: tuple[int, ...]
+    design: Design
+    mix: dict[str, int]
     steps: int
     seed: int
-    mix: dict[str, int] = field(default_factory=dict)
-    views: int = 1
-    tight_share: float = 0.0  # of the steps, which come first and see less round the hippocampus
-    twin_share: float = 0.0  # of the anatomies, whose second view is the first with a stroke
-    decline_share: float = 0.0  # of the others, which shrink a little before their second view
-    calibrated: bool = False  # whether each output's bias is then set on the validation split
-    teachers: tuple[str, ...] = ()
-    start_from: str | None = None
     rate: float = 4e-3
-    t2_share: float = 0.0
-    random_share: float = 0.0
+    taught: bool = False  # whether the teachers relabel the real crops first
+    contrasts: tuple[float, ...] = ()  # shares of T1w, T2w, FLAIR and random, to repaint crops in
+    disease: float = 1.0  # scales how often atrophy, resection and stroke are simulated
+    enhanced_share: float = 0.2  # of the scans, which follow gadolinium
+    paired: bool = False  # whether each anatomy is scanned twice, and the masks held consistent
+    twin_share: float = 0.0  # of the pairs, which are one scan before and after a lesion or a loss
+    decline_share: float = 0.0  # of the other pairs, in which the hippocampus shrinks a little
+
+    @property
+    def locates(self) -> bool:
+        return 'head' in self.mix
+
+    def shortened(self, steps: int) -> Recipe:
+        """Give a recipe that runs the same code in seconds, and learns nothing of use."""
+        mix = dict.fromkeys(self.mix, 2 if self.locates else 1)
+        design = replace(self.design, widths=(8,) * len(self.design.widths))
+        return replace(self, design=design, mix=mix, steps=steps)
 
 
-LOCATOR_WIDTHS = (24, 48, 64, 96)
-WIDTHS = (16, 32, 48, 64)
+TEACHER = Design((16, 32, 48, 64))
+HIPNET = TEACHER
 
 RECIPES = {
-    'locator_draft': Recipe(LOCATOR_WIDTHS, steps=4000, seed=1, mix={'head': 6}),
-    'locator': Recipe(
-        LOCATOR_WIDTHS, steps=2500, seed=7, mix={'head': 6}, start_from='locator_draft', rate=2e-3
-    ),
-    'teacher_all': Recipe(
-        WIDTHS, steps=3200, seed=2, mix={'ixi': 2, 'decathlon': 2, 'map': 1}, tight_share=0.88
-    ),
-    'teacher_ixi': Recipe(
-        (8, 24, 48, 64), steps=4000, seed=3, mix={'ixi': 2}, views=2, tight_share=0.88
+    'locator': Recipe(Design((24, 48, 64, 96), stride=2), {'head': 6}, steps=6500, seed=1),
+    'teacher_all': Recipe(TEACHER, {'ixi': 2, 'decathlon': 2, 'map': 1}, steps=3200, seed=2),
+    'teacher_ixi': Recipe(TEACHER, {'ixi': 2}, steps=4000, seed=3, paired=True),
+    'hipnet': Recipe(
+        HIPNET,
+        {'ixi': 2, 'decathlon': 2},
+        steps=12000,
+        seed=4,
+        taught=True,
+        paired=True,
+        twin_share=0.35,
+        decline_share=0.3,
     ),
     'synth': Recipe(
-        (8, 16, 32, 64),
-        steps=3800,
+        Design((8, 16, 32, 64)),
+        {'ixi': 1, 'decathlon': 1, 'ixi_map': 1, 'map': 1},
+        steps=6000,
         seed=5,
-        mix={'ixi_map': 3, 'map': 1},
-        t2_share=0.28,
-        random_share=0.2,
-    ),
-    'hipnet_draft': Recipe(
-        WIDTHS,
-        steps=5600,
-        seed=4,
-        mix={'ixi': 2, 'decathlon': 2},
-        views=2,
-        tight_share=0.65,
-        twin_share=0.5,
-        calibrated=True,
-        teachers=('teacher_all', 'teacher_ixi'),
-        start_from='teacher_all',
-        rate=3e-3,
+        taught=True,
+        contrasts=(0.28, 0.32, 0.32, 0.08),
     ),
 }
-RECIPES['hipnet'] = replace(
-    RECIPES['hipnet_draft'],
-    steps=750,
-    seed=6,
-    tight_share=0.0,
-    twin_share=0.35,
-    decline_share=0.6,
-    start_from='hipnet_draft',
-    rate=7e-4,
+ADAPTING = Recipe(
+    HIPNET, {'site': 2}, steps=1200, seed=6, rate=5e-4, disease=0.7, enhanced_share=0.1
 )

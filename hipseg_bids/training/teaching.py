@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,9 +17,16 @@ from hipseg_bids.training.pack import BANK_SHAPE
 from hipseg_bids.training.unet import UNet
 
 SHIFTS = ((-2, -2, -2), (1, 1, -2), (1, -2, 1), (-2, 1, 1))
-IXI_LABEL_SHARE = 1 / 3
+IXI_LABEL_SHARE, IXI_TEACHER_SHARE = 1 / 3, 0.5
 IXI_BLUR_MM = 0.9  # makes a 1 mm scan as soft as those from which teachers learn the protocol
 EXPERT_DETAIL_SHARE = 0.7
+
+
+class Teachers(NamedTuple):
+    """The networks that label a student's crops. The fields are named as their recipes."""
+
+    teacher_all: UNet  # knows every protocol
+    teacher_ixi: UNet  # knows only the published outputs
 
 
 @torch.no_grad()
@@ -39,8 +47,8 @@ def predict(
     return total / seen.clamp(min=1)
 
 
-def relabel(banks: dict[str, bank.Bank], teachers: Sequence[UNet]) -> None:
-    """Give every real crop a target for every output. The first teacher knows all protocols."""
+def relabel(banks: dict[str, bank.Bank], teachers: Teachers) -> None:
+    """Give every real crop a target for every output."""
     for crops in banks['ixi'].crops.split(16):
         targets = _opinion(teachers, crops)
         own = crops[:, bank.TARGETS][:, : bank.ANTERIOR].float()
@@ -67,10 +75,13 @@ def with_expert_detail(opinion: Tensor, traced: Tensor) -> Tensor:
     return targets.clamp(0, 1)
 
 
-def _opinion(teachers: Sequence[UNet], crops: Tensor) -> Tensor:
-    opinions = torch.stack([predict(teacher, crops, SHIFTS) for teacher in teachers])
-    opinions[0, :, : bank.ANTERIOR] = opinions[:, :, : bank.ANTERIOR].mean(dim=0)
-    return opinions[0]
+def _opinion(teachers: Teachers, crops: Tensor) -> Tensor:
+    opinion, published = predict(teachers.teacher_all, crops, SHIFTS), slice(bank.ANTERIOR)
+    second = predict(teachers.teacher_ixi, crops, SHIFTS)
+    opinion[:, published] = torch.lerp(
+        opinion[:, published], second[:, published], IXI_TEACHER_SHARE
+    )
+    return opinion
 
 
 def _set_targets(crops: Tensor, targets: Tensor) -> None:

@@ -17,6 +17,7 @@ from hipseg_bids.measures.lineage import unscored_methods
 from hipseg_bids.outputs.keeping import lasting_scoring
 from hipseg_bids.outputs.record import Scoring
 from hipseg_bids.segmenters import check_configs, check_name, get_segmenter
+from hipseg_bids.segmenters.adapted import load_adapted
 from hipseg_bids.segmenters.base import Segmenter
 from hipseg_bids.segmenters.imported import Imported
 from hipseg_bids.segmenters.launch.config import read_config
@@ -54,6 +55,8 @@ def make_plan(selection: Selection, scoring: Scoring) -> Plan:
     configs = read_config(settings.segmenter_config)
     check_configs(configs)
     methods = {name: get_segmenter(name, configs) for name in settings.segmenters}
+    for name, folder in settings.adapted:
+        methods[check_name(name)] = load_adapted(name, folder)
     for name, folder in settings.derivatives:
         methods[check_name(name)] = Imported(name, folder, selection.whole_study)
     required = (each.requires for each in methods.values() if isinstance(each, Tool))

@@ -12,6 +12,7 @@ from hipseg_bids.errors import HipsegError
 from hipseg_bids.extras import all_extras
 from hipseg_bids.extras.base import Extra, Masks, Product
 from hipseg_bids.imaging.scans import Scan, Unreadable
+from hipseg_bids.inputs.marks import marks_of
 from hipseg_bids.inputs.provenance import RAW, InputFile, InputFolders
 from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.inputs.sources import Source
@@ -86,7 +87,9 @@ class Recorder:
         described = {
             name: entry.description for name, entry in entries.items() if entry.description
         }
-        unscored = unscored_methods(described, self._scoring.exclude_from_scoring)
+        unscored = unscored_methods(
+            described, [*self._scoring.exclude_from_scoring, *marks_of(job.source, scan.sha256)]
+        )
         assessment = assess(
             self.scan,
             results,
@@ -263,11 +266,8 @@ class Recorder:
 
 def _notes(scan: Scan) -> list[str]:
     notes = list(scan.notes)
-    if scan.location and scan.location.stripped:
-        notes.append(
-            'The scan is skull-stripped, so it has no intracranial volume, and outside tools '
-            'that expect a whole head may do worse.'
-        )
-    elif scan.location and not scan.location.whole_cranium:
-        notes.append('The scan does not cover the cranium, so it has no intracranial volume.')
+    if scan.location and (problem := scan.location.icv_problem):
+        tools = ', and outside tools that expect a whole head may do worse'
+        ending = tools if scan.location.stripped else ''
+        notes.append(f'The scan {problem}, so it has no intracranial volume{ending}.')
     return notes

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from functools import cache
+from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 from scipy import ndimage
 
-from hipseg_bids.data import DATA_DIR
 from hipseg_bids.imaging.boxes import Box, central_window
 from hipseg_bids.imaging.interpolation import interpolate, smooth
 from hipseg_bids.imaging.patches import bounding_window, padded
 from hipseg_bids.imaging.registration import local_contrast, register
+from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion
 
 REGION_SHAPE = (44, 68, 36)  # the part of the box that is registered
@@ -27,6 +29,7 @@ class Atlas(BoxSegmenter):
     data_file = 'atlas.npz'
     trained_on = ('IXI',)
     descends_from = ('dlmuse',)
+    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.971, AMYGDALA: 0.956})
     description = (
         'atlas registered a probabilistically labelled ICBM 2009a template (Fonov et al. 2011) '
         'to each hippocampus with the demons algorithm (Thirion 1998), then refined the labels '
@@ -40,7 +43,7 @@ class Atlas(BoxSegmenter):
     )
 
     def label_box(self, box: Box, threads: int = 1) -> Opinion:
-        template, *priors = _atlas()
+        template, *priors = _atlas(self.weights)
         window = central_window(box.data.shape, REGION_SHAPE)
         region = Box(box.data[window], box.grid.cropped(window).affine, box.covered[window])
         indices = register(local_contrast(region), template[window])
@@ -49,8 +52,8 @@ class Atlas(BoxSegmenter):
 
 
 @cache
-def _atlas() -> list[np.ndarray]:
-    with np.load(DATA_DIR / Atlas.data_file) as atlas:
+def _atlas(path: Path) -> list[np.ndarray]:
+    with np.load(path) as atlas:
         return [atlas[key].astype(np.float32) for key in ('template', 'hippocampus', 'amygdala')]
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from types import MappingProxyType
 
 from hipseg_bids.imaging.boxes import Box
+from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion, view_with_network
 
 
 class Hipnet(BoxSegmenter):
     name = 'hipnet'
     data_file = 'hipnet.onnx'
+    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.957, AMYGDALA: 0.956})
     description = (
         'hipnet labelled hippocampus, its head and body, and amygdala at 1 mm with a 3D U-Net '
         'trained on IXI scans with automatic DLMUSE labels, on the Medical Segmentation '
@@ -19,14 +21,16 @@ class Hipnet(BoxSegmenter):
     citations = (
         'Antonelli M et al. (2022). The Medical Segmentation Decathlon. Nat Commun 13:4128.',
     )
-    trained_on = ('IXI', 'Decathlon', 'SynthSeg-maps')
-    descends_from = ('dlmuse',)
+    trained_on: tuple[str, ...] = ('IXI', 'Decathlon', 'SynthSeg-maps')
+    descends_from: tuple[str, ...] = ('dlmuse',)
     parts = MappingProxyType(
         {('L', 'head'): 101, ('L', 'body'): 102, ('R', 'head'): 201, ('R', 'body'): 202}
     )
 
     def label_box(self, box: Box, threads: int = 1) -> Opinion:
-        (hippocampus, amygdala, anterior, _), affine = view_with_network(self.name, box, threads)
+        (hippocampus, amygdala, anterior, *_), affine = view_with_network(
+            self.weights, box, threads
+        )
         return Opinion(affine, hippocampus, amygdala, anterior)
 
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
+
 from hipseg_bids.imaging.boxes import Box
+from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion, view_with_network
 
 
 class Synth(BoxSegmenter):
     name = 'synth'
     data_file = 'synth.onnx'
-    contrasts = ('T1w', 'T2w')
+    contrasts = ('T1w', 'T2w', 'FLAIR')
     trained_on = ('IXI', 'SynthSeg-maps')
     descends_from = ('dlmuse',)
+    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.971, AMYGDALA: 0.966})
     description = (
         'synth labelled hippocampus and amygdala at 1 mm with a 3D U-Net trained only on '
         'synthetic images of varied contrast and resolution, after Billot et al. (2023).'
@@ -22,7 +26,7 @@ class Synth(BoxSegmenter):
     )
 
     def label_box(self, box: Box, threads: int = 1) -> Opinion:
-        (hippocampus, amygdala), affine = view_with_network(self.name, box, threads)
+        (hippocampus, amygdala, *_), affine = view_with_network(self.weights, box, threads)
         return Opinion(affine, hippocampus, amygdala)
 
 

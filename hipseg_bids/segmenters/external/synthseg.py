@@ -26,7 +26,7 @@ class SynthSeg(Tool):
         'Billot B et al. (2023). SynthSeg: segmentation of brain MRI scans of any contrast and '
         'resolution without retraining. Med Image Anal 86:102789.',
     )
-    contrasts = ('T1w', 'T2w')
+    contrasts = ('T1w', 'T2w', 'FLAIR')
     trained_on = ('SynthSeg-maps',)
     descends_from = ('freesurfer',)
     program = replace(freesurfer_files.FREESURFER, command='mri_synthseg')

@@ -1,0 +1,54 @@
+"""Other contrasts than a plain T1w, and heads that earlier processing has changed."""
+
+import shutil
+
+import pytest
+
+from benchmarks import common, invariance
+from hipseg_bids.imaging.locating import locate
+from hipseg_bids.imaging.scans import load_scan
+from tests.helpers import HIPNET_ALONE, dice, run_both, table, voxels
+
+CS07 = 'ms/sub-cs07/ses-1/anat/sub-cs07_ses-1'
+
+
+@pytest.mark.parametrize('folder', ['ms', 'ms-gadolinium', 'stroke', 'icbm', 'aomic'])
+def test_the_contrast_is_read_from_the_image(data_dir, folder):
+    paths = list(data_dir.glob(f'{folder}/sub-*/**/anat/*.nii.gz'))
+    named = [path.name.removesuffix('.nii.gz').rpartition('_')[2] for path in paths]
+    assert paths
+    assert [load_scan(path).contrast for path in paths] == named
+
+
+def test_a_flair_fails_as_a_t1w_and_is_measured_as_a_flair(data_dir, tmp_path):
+    for name, contrast in ('1_T1w', 'T1w'), ('2_T1w', 'FLAIR'), ('1_FLAIR', 'FLAIR'):
+        path = tmp_path / f'bids/sub-{name[0]}/anat/sub-{name}.nii.gz'
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(data_dir / f'{CS07}_{contrast}.nii.gz', path)
+    run_both(tmp_path / 'bids', tmp_path / 'out', *HIPNET_ALONE, code=1)
+    misnamed = table(tmp_path / 'out', 'quality').query('scan == "sub-2"')
+    assert set(misnamed['flag']) == {'fail'}
+    assert misnamed['reason'].str.contains('--contrast FLAIR').all()
+    assert not list(tmp_path.glob('out/sub-2/anat/*hipnet*.nii.gz'))
+
+    run_both(tmp_path / 'bids', tmp_path / 'out', '--contrast', 'FLAIR')
+    t1w, flair = (
+        voxels(tmp_path / f'out/sub-1/anat/sub-1_seg-{ending}_dseg.nii.gz')
+        for ending in ('hipnet', 'synth_desc-FLAIR')
+    )
+    assert min(dice(t1w == value, flair == value) for value in (17, 53)) > 0.82
+
+
+def test_head_size_is_right_or_absent_after_processing(data_dir):
+    head = next(invariance.ixi_heads(data_dir))
+    whole = locate(head.scan).icv_mm3
+    assert whole
+    for name, process in invariance.PROCESSING.items():
+        found = locate(process(head))
+        assert found.icv_problem or found.icv_mm3 == pytest.approx(whole, rel=0.03), name
+
+
+def test_reported_volumes_agree_with_the_masks(data_dir):
+    outcomes = [invariance.segment(scan.image) for scan in common.oasis(data_dir, people=3)]
+    counted = sum(((each.labels == 17) | (each.labels == 53)).sum() for each in outcomes)
+    assert sum(each.reported_mm3.sum() for each in outcomes) == pytest.approx(counted, rel=0.01)

@@ -1,0 +1,98 @@
+"""Every stage of training for a few steps, the export, and adapting to a site's tracings."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from hipseg_bids.cli import adapt
+from hipseg_bids.data import DATA_DIR
+from hipseg_bids.imaging.networks import run_network
+from hipseg_bids.training import __main__ as training
+from hipseg_bids.training import sources, tissue_priors
+from hipseg_bids.training.export import read_onnx, write_onnx
+from hipseg_bids.training.unet import Design, UNet
+from hipseg_bids.versions import digest
+from tests.helpers import run_both, table
+
+DESIGNS = [Design((4, 8, 8)), Design((4, 8), stride=2), Design((8, 8, 4), 2, zoom=2, split=True)]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize('design', DESIGNS)
+def test_the_exported_graph_computes_what_torch_does(design, tmp_path):
+    torch.manual_seed(0)
+    network, image = UNet(design, 3), torch.randn(1, 1, 16, 24, 8)
+    network(3 * image + 1)  # so that the normalisation has something to fold
+    expected = network.eval()(image)[0].detach().numpy()
+    write_onnx(network, image.shape[2:], tmp_path / 'net.onnx', sigmoid=False)
+    found = run_network(tmp_path / 'net.onnx', image[0, 0].numpy())
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    read_back = read_onnx(tmp_path / 'net.onnx', UNet(design, 3))
+    np.testing.assert_allclose(read_back(image)[0].detach(), expected, atol=1e-5)
+
+
+def link(data_dir, folder, pattern, count):
+    for path in sorted(data_dir.glob(pattern))[:count]:
+        copy = folder / path.relative_to(data_dir)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.symlink_to(path)
+
+
+def test_every_stage_runs_and_leaves_the_package_alone(data_dir, tmp_path, monkeypatch):
+    for pattern, count in (
+        ('ixi/sub-*/anat/*.nii.gz', 2),
+        ('ixi/derivatives/dlmuse/sub-*/anat/*.nii.gz', 2),
+        ('decathlon-hippocampus/imagesTr/*.nii.gz', 3),
+        ('decathlon-hippocampus/labelsTr/*.nii.gz', 3),
+        ('head-label-maps/*.nii.gz', 1),
+        ('stroke-masks/*.nii.gz', 1),
+    ):
+        link(data_dir, tmp_path / 'data', pattern, count)
+    monkeypatch.setattr(sources, 'DECATHLON_VALIDATION', 1)
+    monkeypatch.setattr(sources, 'DECATHLON_TEST', 1)
+    monkeypatch.setattr(tissue_priors, 'ROUNDS', 0)
+    shipped = [path for path in DATA_DIR.iterdir() if path.suffix in ('.onnx', '.npz')]
+    before, out = digest(shipped), tmp_path / 'new'
+    training.main([str(tmp_path / 'data'), str(tmp_path / 'work'), f'--out={out}', '--steps=2'])
+    assert digest(shipped) == before
+    made = {path.name for path in out.iterdir()}
+    assert made >= {path.name for path in shipped} | {'dice_models.json'}
+    probabilities = run_network(out / 'hipnet.onnx', np.ones((40, 64, 32)))
+    assert ((probabilities >= 0) & (probabilities <= 1)).all()
+
+
+def test_an_adapted_model_runs_and_is_not_scored_on_its_people(data_dir, tmp_path, capsys):
+    for folder in 'oasis', 'oasis/derivatives/manual':
+        link(data_dir, tmp_path, f'{folder}/sub-*/ses-1/anat/*.nii.gz', 4)
+    link(data_dir, tmp_path, 'oasis/derivatives/manual/dseg.tsv', 1)
+    bids, model = tmp_path / 'oasis', tmp_path / 'model'
+    reference = ['--reference', str(bids / 'derivatives/manual')]
+    command = [str(bids), str(model), *reference, '--steps', '2', '--nprocs', '1']
+    assert adapt.main(command) == 0
+    facts, said = json.loads((model / 'model.json').read_text()), capsys.readouterr().err
+    assert facts['DiceAfter'] == pytest.approx(facts['DiceBefore'], abs=0.02)
+    assert facts['DiceBefore'] > 0.84
+    assert f'{facts["DiceAfter"]:.3f} after' in said
+    assert f'{facts["DiceAfter"]:.3f}' in (model / 'README.md').read_text()
+    assert adapt.main(command) != 0
+    assert 'not an empty folder' in capsys.readouterr().err
+
+    flags = ['--no-reports', '--segmenters', 'hipnet', '--adapted', f'site={model}', *reference]
+    run_both(bids, tmp_path / 'out', *flags)
+    volumes = table(tmp_path / 'out', 'volumes').query('method == "site"')
+    scores = table(tmp_path / 'out', 'metrics').query('method == "site" and reference == "manual"')
+    assert volumes['participant_id'].nunique() == 4
+    scores = scores.dropna(subset='dice')
+    assert f'keeping out {", ".join(sorted(set(scores["participant_id"])))}.' in said
+
+
+def test_adapting_names_the_missing_extra(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(adapt, 'find_spec', lambda name: None)
+    assert adapt.main([str(tmp_path), str(tmp_path / 'model'), '--reference', str(tmp_path)])
+    assert 'hipseg_bids[train]' in capsys.readouterr().err
