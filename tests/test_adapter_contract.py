@@ -108,6 +108,20 @@ def test_fastsurfer_gets_the_flags_of_its_release_and_its_python(posed, monkeypa
     assert_in_place(tool, tool.segment(scan), truth)
 
 
+def test_hsf_gets_its_margins_for_thick_coronal_slices(configs, brain, tmp_path):
+    grid = Grid.centred((150, 90, 150), 1.0).moved(np.diag([1, 2, 1, 1]))
+    scan = load_scan(save(tmp_path / 'a_T2w.nii', Volume(brain.sample(grid), grid.affine)))
+    run('hsf', configs, scan, tmp_path)
+    assert 'roiloc=default_corot2 roiloc.contrast=t2' in (tmp_path / 'log').read_text()
+
+
+def test_hippunfold_may_have_run_one_side_alone(configs, posed, tmp_path):
+    scan, _, folder = posed('LAS')
+    tool, outputs = run('hippunfold', configs, scan, folder)
+    shutil.copy(next(outputs.rglob('*hemi-R*')), tmp_path)
+    assert set(np.unique(tool.read_run(tmp_path, 'scan', scan).labels.data)) == {0, 53}
+
+
 def test_an_unknown_layout_is_listed(posed, tmp_path, monkeypatch):
     monkeypatch.setenv('PLAYED_VERSION', '1.5.3')
     tools.touch(tmp_path, tools.HIPPUNFOLD_CACHES['1.5'])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 import shutil
 from collections.abc import Iterable
 from functools import cached_property
@@ -50,13 +51,18 @@ class Hsf(Tool):
     revision = 2
 
     @property
-    def single_model(self) -> bool:
-        return any(flag.startswith('segmentation=single') for flag in self.config.flags)
+    def single_model(self) -> list[str]:
+        """Give the user's flag, if any, that chooses one model over the five bagged ones."""
+        return [flag for flag in self.config.flags if flag.startswith('segmentation=single')]
 
     @property
     def models(self) -> Path:
         usual = Path.home() / '.hsf/models' / ('single' if self.single_model else 'bagging')
         return self.config.cache or usual
+
+    @property
+    def _models_flag(self) -> str:
+        return f'segmentation.models_path={json.dumps(str(self.models), ensure_ascii=False)}'
 
     def decisive_files(self) -> Iterable[Path]:
         return self.models.glob('*.onnx')
@@ -71,10 +77,14 @@ class Hsf(Tool):
     def lacks(self) -> str | None:
         if len(list(self.decisive_files())) >= (1 if self.single_model else BAGGED_MODELS):
             return None
-        return (
-            f'its models are not in {self.models}; where there is a network, run: '
-            'hsf files.path=. files.pattern=none'
-        )
+        command = [
+            'hsf',
+            'files.path=.',
+            'files.pattern=none',
+            *self.single_model,
+            self._models_flag,
+        ]
+        return f'its models are missing; where there is a network, run: {shlex.join(command)}'
 
     def prepare(self, job: Job) -> dict[str, str]:
         shutil.copyfile(start_hsf.__file__, job.host_inputs / 'start_hsf.py')
@@ -93,7 +103,7 @@ class Hsf(Tool):
             f'roiloc=default_{"corot2" if coronal else "t2iso"}',
             f'roiloc.contrast={contrast}',
             f'roiloc.bet={str(stripped).lower()}',
-            f'segmentation.models_path={json.dumps(str(self.models), ensure_ascii=False)}',
+            self._models_flag,
             f'hardware.engine_settings.execution_providers=[{provider}ExecutionProvider]',
         ]
         return [['python', job.inputs / 'start_hsf.py', *overrides]]
