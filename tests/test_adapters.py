@@ -29,6 +29,7 @@ def everything(brain, stand_ins, tmp_path_factory):
     save(root / f'bids/{SCAN}_T1w.nii', Volume(brain.sample(OBLIQUE), OBLIQUE.affine))
     before, (config, environment) = change_times(root / 'bids'), stand_ins
     flags = ['--segmenter-config', config, '--segmenters', 'hipnet', *TOOLS]
+    flags += ['--work-dir', root / 'work']  # outside the output, so that the tools' files are kept
     run_app(root / 'bids', root / 'out', 'participant', *flags, env=environment)
     run_app(root / 'bids', root / 'out', 'group')
     assert change_times(root / 'bids') == before
@@ -89,6 +90,7 @@ def test_versions_lineage_and_logs_are_kept(everything):
 def test_a_second_run_starts_no_tool(everything, stand_ins):
     before = change_times(everything / 'out', 'sub-01/logs/*')
     flags = ['--segmenter-config', stand_ins[0], '--segmenters', 'hipnet', *TOOLS, '--nprocs', 1]
+    flags += ['--work-dir', everything / 'work']
     run_app(everything / 'bids', everything / 'out', 'participant', *flags, env=stand_ins[1])
     assert change_times(everything / 'out', 'sub-01/logs/*') == before
 
@@ -96,7 +98,7 @@ def test_a_second_run_starts_no_tool(everything, stand_ins):
 def test_each_tools_own_layout_is_imported_as_it_was_read(everything, tmp_path):
     pairs = []
     for tool in TOOLS:
-        (outputs,) = everything.glob(f'out/.work/*/*/run_{tool}_*/outputs')
+        (outputs,) = everything.glob(f'work/**/run_{tool}_*/outputs')
         shutil.copytree(outputs, tmp_path / tool / 'sub-01_ses-1', symlinks=True)
         pairs.append(f'{tool}={tmp_path / tool}')
     (tmp_path / 'hippunfold/sub-01_ses-1/results/hippunfold/sub-scan').rename(
@@ -122,7 +124,7 @@ def test_each_tools_own_layout_is_imported_as_it_was_read(everything, tmp_path):
 
 
 def test_subfields_start_from_a_users_own_recon_with_the_scripts(everything, stand_ins, tmp_path):
-    (outputs,) = everything.glob('out/.work/*/*/run_freesurfer_*/outputs')
+    (outputs,) = everything.glob('work/**/run_freesurfer_*/outputs')
     (tmp_path / 'tools.toml').write_text(
         f'[fssubfields]\nscripts = true\nlicense = "{stand_ins[0]}"'
     )
