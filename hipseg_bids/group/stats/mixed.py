@@ -184,16 +184,23 @@ class _Likelihood:
 
     def best_theta(self) -> np.ndarray:
         """Minimise the deviance over the inverse sinh of theta, which is its log when large."""
+
+        def deviance(x: np.ndarray) -> float:
+            return self.deviance(np.sinh(np.atleast_1d(x)))
+
         start = np.concatenate([np.eye(len(u))[np.tril_indices(len(u))] for u in self.units])
-        bounds = [np.arcsinh([-2 * LARGEST_THETA, 2 * LARGEST_THETA])] * len(start)
-        options = {'xatol': 1e-6, 'fatol': 1e-5, 'maxfev': 1000 * len(start), 'adaptive': True}
+        limit = np.arcsinh(2 * LARGEST_THETA)
+        if len(start) == 1:
+            best = optimize.minimize_scalar(deviance, bounds=(0, limit), options={'xatol': 1e-7})
+            return np.sinh([best.x])
+        options = {'xatol': 1e-6, 'fatol': 1e-5, 'maxfev': 1000 * len(start)}
         steps = np.vstack([np.zeros(len(start)), np.eye(len(start)) / 2])
         for _ in range(2):  # a simplex can collapse early, so it is opened once more
             found = optimize.minimize(
-                lambda x: self.deviance(np.sinh(x)),
+                deviance,
                 start,
                 method='Nelder-Mead',
-                bounds=bounds,
+                bounds=[(-limit, limit)] * len(start),
                 options=options | {'initial_simplex': start - steps, 'adaptive': len(start) > 3},
             )
             start = found.x
