@@ -23,7 +23,8 @@ def test_atlas_layout_sides_and_involvement(brain, tmp_path):
     root = tmp_path / 'ATLAS'
     for cohort, (label, centre) in enumerate(lesions.items()):
         stem = root / f'R00{cohort}/sub-{label}/ses-1/anat/sub-{label}_ses-1_{SPACE}'
-        save(stem.with_name(f'{stem.name}_T1w.nii'), brain)
+        scan = Volume(brain.data * (1 + cohort / 100), brain.affine)  # copies would not count
+        save(stem.with_name(f'{stem.name}_T1w.nii'), scan)
         save(stem.with_name(f'{stem.name}_label-L_desc-T1lesion_mask.nii.gz'), ball(centre))
     run_both(root, tmp_path / 'out', *HIPNET_ALONE, '--lesion-masks', root)
     assert_valid_bids(tmp_path / 'out')
