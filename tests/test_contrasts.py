@@ -7,6 +7,8 @@ import pytest
 from benchmarks import common, invariance
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.scans import load_scan
+from hipseg_bids.measures.evidence import quality_rows
+from hipseg_bids.segmenters.builtin.hipnet import Hipnet
 from tests.helpers import HIPNET_ALONE, dice, run_both, table, voxels
 
 CS07 = 'ms/sub-cs07/ses-1/anat/sub-cs07_ses-1'
@@ -36,7 +38,20 @@ def test_a_flair_fails_as_a_t1w_and_is_measured_as_a_flair(data_dir, tmp_path):
         voxels(tmp_path / f'out/sub-1/anat/sub-1_seg-{ending}_dseg.nii.gz')
         for ending in ('hipnet', 'synth_desc-FLAIR')
     )
-    assert min(dice(t1w == value, flair == value) for value in (17, 53)) > 0.82
+    assert min(dice(t1w == value, flair == value) for value in (17, 53)) > 0.86
+
+
+def test_gadolinium_never_passes_whatever_the_name(data_dir, tmp_path):
+    enhanced = next(data_dir.glob('ms-gadolinium/sub-*/*/anat/*.nii.gz'))
+    plain = data_dir / f'{CS07}_T1w.nii.gz'
+    for name, source, expected in (
+        ('sub-1_T1w', enhanced, 'check'),
+        ('sub-1_ce-gad_T1w', plain, 'check'),
+        ('sub-1_ce-none_T1w', plain, 'pass'),
+    ):
+        scan, hipnet = load_scan(shutil.copy(source, tmp_path / f'{name}.nii.gz')), Hipnet()
+        for row in quality_rows([hipnet.result(hipnet.segment(scan))], 'hipnet', scan):
+            assert (row.flag, 'gadolinium' in row.reason) == (expected, expected == 'check')
 
 
 def test_head_size_is_right_or_absent_after_processing(data_dir):

@@ -13,6 +13,7 @@ from benchmarks.common import load
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.scans import load_scan
+from hipseg_bids.measures.lineage import unscored_methods
 from hipseg_bids.segmenters import get_segmenter
 from hipseg_bids.segmenters.imported import Imported
 from tests import tools
@@ -89,13 +90,18 @@ def test_a_bids_derivative_and_a_method_kept_out_of_scoring(data_dir, tmp_path):
         '--no-reports',
     ]
     flags += ['--derivatives', f'hippodeep={root}/derivatives/hippodeep']
-    run_both(root, tmp_path, *flags, '--exclude-from-scoring', 'decathlon')
+    run_both(root, tmp_path, *flags, '--exclude-from-scoring', 'hipnet')
     scores = table(tmp_path, 'metrics').query('reference == "manual"').set_index('method')
     assert scores.loc['hippodeep', 'dice'].between(0.77, 0.87).tolist() == [True] * 4
     assert scores.loc['hipnet', 'dice'].isna().all()
     assert scores.loc['hipnet', 'status'].str.startswith('excluded').all()
     assert set(table(tmp_path, 'raters')['method']) == {'synth', 'atlas', 'hippodeep'}
     assert 'hipnet' not in set(table(tmp_path, 'errors')['method'])
+
+
+def test_a_data_set_names_the_methods_that_were_trained_on_it():
+    described = {name: get_segmenter(name).describe() for name in ('hipnet', 'synth', 'atlas')}
+    assert unscored_methods(described, ['decathlon']) == ['hipnet', 'synth']
 
 
 def test_a_changed_result_is_read_again(data_dir, tmp_path):

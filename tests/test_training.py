@@ -16,7 +16,7 @@ from hipseg_bids.training.unet import Design, UNet
 from hipseg_bids.versions import digest
 from tests.helpers import run_both, table
 
-DESIGNS = [Design((4, 8, 8)), Design((4, 8), stride=2), Design((8, 8, 4), 2, zoom=2, split=True)]
+DESIGNS = [Design((4, 8, 8)), Design((4, 8), stride=2)]
 
 
 @pytest.fixture(autouse=True)

@@ -18,6 +18,7 @@ from hipseg_bids.imaging.interpolation import resample
 BOX_SHAPE = (52, 76, 44)
 VIEW_SHAPE = (40, 64, 32)  # what a network sees at once
 CORE_SHAPE = (20, 36, 12)  # nearly all hippocampus, so that a lesion beside it changes little
+NEAR_SHAPE = (24, 42, 22)  # the hippocampus and its choroid plexus, without the large arteries
 LEFT_CENTRE_MNI = (-25.5, -21.5, -13.0)
 PITCH_DEGREES = 34.0
 Z_LIMIT = 6.0
@@ -33,6 +34,16 @@ class Box(Volume):
     def coverage(self) -> float:
         """Give the share of the core that is in the scan's field of view."""
         return float(self.covered[central_window(self.covered.shape, CORE_SHAPE)].mean())
+
+    @property
+    def vessel_brightness(self) -> float:
+        """Give how far the brightest voxels near the hippocampus exceed a T1w's white matter.
+
+        The unit is white matter's brightness. Plain scans give up to 0.25, and gadolinium 0.6.
+        """
+        darkest, white = np.percentile(self.data[::3, ::3, ::3], [1, 85])
+        brightest = np.percentile(self.data[central_window(self.data.shape, NEAR_SHAPE)], 99.8)
+        return float((brightest - white) / (white - darkest + 1e-6))
 
     def standardised(self, window: Window) -> np.ndarray:
         """Z-score ``window`` on its core; voxels outside the scan become zero."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,6 +18,8 @@ from hipseg_bids.measures.rows import QualityRow
 from hipseg_bids.measures.scale_checks import scale_concerns
 
 NETWORKS = ('hipnet', 'synth')  # best first
+ENHANCED_NAME = re.compile(r'_ce-(?!(no|none|pre|native|plain)_)', re.IGNORECASE)
+ENHANCED_ABOVE_BRIGHTNESS = 0.4
 
 
 def choose_headline(methods: Sequence[str]) -> str:
@@ -80,8 +83,17 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         noisy_air=scan.location.noisy_air,
         scale_concerns=tuple(scale_concerns(scan.header, scan.location)),
         contrast=scan.contrast,
+        enhanced=_is_enhanced(scan),
         touches_edge=_touches_edge(mask, scan.grid),
     )
+
+
+def _is_enhanced(scan: Scan) -> bool:
+    """Tell a T1w that follows a contrast agent, by its BIDS name or by its bright vessels."""
+    if scan.contrast not in (None, 'T1w'):
+        return False
+    brightness = np.mean([box.vessel_brightness for box in scan.boxes.values()])
+    return bool(ENHANCED_NAME.search(scan.path.name) or brightness > ENHANCED_ABOVE_BRIGHTNESS)
 
 
 def _touches_edge(mask: Patch, grid: Grid) -> bool:

@@ -18,9 +18,10 @@ PASS, CHECK, FAIL = FLAGS = ('pass', 'check', 'fail')
 Concern = tuple[str, str]  # a flag and its reason
 OTHER = 'other'  # stands for any headline method that is not one of our networks
 
-CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.80, 0.55
+CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.77, 0.53
 CHECK_BELOW_AGREEMENT = 0.6
 CHECK_ABOVE_RESIDUAL_MM = 2.0
+MISPLACED_SHARE = 0.8  # of the Dice that is left where all methods may share a wrong place
 CHECK_ABOVE_OFFSET_MM = 8.0
 CHECK_ABOVE_SLICE_MM = 2.5
 USUAL_VOLUME_MM3 = (1500, 5800)
@@ -50,6 +51,7 @@ class Evidence:
     noisy_air: bool = False
     scale_concerns: tuple[Concern, ...] = ()
     contrast: str | None = None  # what the image looks like, if that is clear
+    enhanced: bool = False
 
     @property
     def median_agreement(self) -> float:
@@ -77,7 +79,8 @@ def predictors(evidence: Evidence) -> tuple[str, list[float]]:
 
 def predict_dice(evidence: Evidence) -> float:
     name, inputs = predictors(evidence)
-    return float(expit(np.dot(dice_models()[name], inputs)))
+    share = MISPLACED_SHARE if evidence.residual_mm > CHECK_ABOVE_RESIDUAL_MM else 1
+    return share * float(expit(np.dot(dice_models()[name], inputs)))
 
 
 def asymmetry(left: float, right: float) -> float:
@@ -140,6 +143,8 @@ def scan_concerns(evidence: Evidence) -> Iterator[Concern]:
         yield FAIL, 'part of the hippocampus lies outside the field of view'
     elif evidence.touches_edge:
         yield CHECK, 'the mask touches the edge of the field of view'
+    if evidence.enhanced:
+        yield CHECK, 'the scan seems to follow gadolinium, which can lower the volume by a sixth'
     if evidence.noisy_air:
         yield CHECK, 'the air is as bright as tissue, as in an MP2RAGE or a very noisy scan'
     if evidence.slice_mm > CHECK_ABOVE_SLICE_MM:

@@ -53,7 +53,11 @@ def draw_views(banks: dict[str, Bank], recipe: Recipe) -> list[View]:
     for share, change in (0.3, disease.atrophy), (0.2, disease.widen_horn), (0.03, disease.resect):
         crops = f.sometimes(share * recipe.disease, change, crops, fluid)
     if not recipe.paired:
-        return [_view(*_scan(crops, fluid, sharp, recipe), torch.zeros_like(fluid))]
+        scans, usable = _scan(crops, fluid, sharp, recipe)
+        scans = f.sometimes(
+            recipe.decline_share, partial(disease.recede, noisy=True), scans, fluid
+        )
+        return [_view(scans, usable, torch.zeros_like(fluid))]
 
     later = crops.clone()
     for change in partial(disease.atrophy, worst=0.4), disease.recede:

@@ -1,7 +1,8 @@
 """Fit the regressions that predict a mask's Dice, on degraded IXI validation scans.
 
-The degradations here are noise, blur, thick slices, changed contrast and a misplaced box.
-The benchmark of the flags uses none of them.
+The degradations are noise, blur, thick slices, changed contrast, a misplaced box, ghosts, stripes
+and lost or shifted slices. The benchmark of the flags has faults of the last three kinds too, but
+makes them with other code, in whole scans of other people.
 """
 
 from __future__ import annotations
@@ -36,7 +37,10 @@ from hipseg_bids.training import fields as f
 
 LOGGER = logging.getLogger(__name__)
 SAMPLES = 600
-CLEAN_SHARE = 0.2
+CLEAN_SHARE, ARTEFACT_SHARE = 0.2, 0.55
+# The networks learnt IXI's automatic labels, and agree less with a person's tracing: hipnet's Dice
+# is 0.907 on the IXI validation scans, and 0.865 on the Decathlon.
+TRACING_FACTOR = 0.955
 RIDGE = 0.02
 
 
@@ -67,12 +71,50 @@ def _degraded(crops: bank.Bank) -> tuple[Box, Patch]:
 
 
 def _spoil(image: Tensor) -> Tensor:
+    if f.chance(1, ARTEFACT_SHARE):
+        artefact = _ARTEFACTS[int(torch.randint(len(_ARTEFACTS), ()))]
+        return artefact(image, float(torch.rand(())))
     curve = (image - f.uniform(1, 0.3, 0.9)).abs()
     image = torch.lerp(image, curve, f.uniform(1, 0, 1) * f.chance(1, 0.2))
     image = f.blur(image, f.uniform(1, 0, 4) * f.chance(1, 0.35))
     image = f.sometimes(0.35, scanner.thick_slices, image, f.uniform(1, 2, 14))
     noise = f.blur(torch.randn_like(image), f.uniform(1, 0.3, 2) * f.chance(1, 0.6))
     return (image + f.log_uniform(1, 0.015, 0.6) * noise / noise.std()).abs()
+
+
+def _ghosts(image: Tensor, severity: float) -> Tensor:
+    shifts = torch.randint(-20, 21, (2, 3)).tolist()
+    return image + 1.8 * severity * sum(image.roll(shift, f.SPACE) for shift in shifts)
+
+
+def _stripes(image: Tensor, severity: float) -> Tensor:
+    waves = (f.along(f.centred_points(BOX_SHAPE), f.directions(2)) * f.uniform(2, 0.3, 1.2)).sin()
+    return (image + 0.4 * severity * waves.sum(dim=0)).abs()
+
+
+def _slices() -> Tensor:
+    """Number the voxels by the slice of a random direction that they lie in."""
+    depth = f.along(f.centred_points(BOX_SHAPE), f.directions(1))
+    return (depth - depth.min()).long()
+
+
+def _lost_slices(image: Tensor, severity: float) -> Tensor:
+    slices = _slices()
+    kept = torch.rand(int(slices.max()) + 1) > 0.7 * severity
+    return f.blur(image * kept[slices], 0.4)
+
+
+def _shifted_slices(image: Tensor, severity: float) -> Tensor:
+    slices = _slices()[:, 0]
+    shifts = 5 * severity * torch.randn(int(slices.max()) + 1, 3)
+    return f.blur(f.sample(image, f.centred_points(BOX_SHAPE) + shifts[slices]), 0.4)
+
+
+def _dark_patches(image: Tensor, severity: float) -> Tensor:
+    return image * f.soft_step(f.smooth_noise(1, BOX_SHAPE, 14), 1.5 * severity - 1.5, 0.6)
+
+
+_ARTEFACTS = (_ghosts, _ghosts, _stripes, _lost_slices, _shifted_slices, _dark_patches)
 
 
 def _examples(
@@ -95,7 +137,7 @@ def _examples(
         agreement = {name: dice(mask, masks[name]) for name in methods if name != headline}
         yield (
             Evidence(headline, network, doubts[network], mask.count, agreement),
-            dice(mask, truth),
+            TRACING_FACTOR * dice(mask, truth),
         )
 
 

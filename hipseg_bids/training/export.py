@@ -6,7 +6,7 @@ of a volume as a batch of slices, and joins each slice's neighbours along the ch
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,7 @@ def write_onnx(network: UNet, shape: Sequence[int], path: Path, *, sigmoid: bool
     for narrow, up in zip(network.narrow, network.up, strict=True):
         doubled = graph.double(graph.convolve(narrow, features))
         features = graph.layers(up, graph.add('Add', doubled, skips.pop()))
-    cells = [size // network.first[0].conv.stride[0] for size in shape]
-    output = graph.unfold_cells(network.last, features, cells)
+    output = graph.classify(network.last, features)
     graph.nodes.append(
         helper.make_node('Sigmoid' if sigmoid else 'Identity', [output], ['output'])
     )
@@ -113,16 +112,13 @@ class _Graph:
         self.slices *= 2
         return self.add('Gather', larger, np.arange(self.slices) // 2)
 
-    def unfold_cells(self, last: nn.ConvTranspose3d, features: str, cells: Iterable[int]) -> str:
-        """Apply the last layer, which gives each cell's voxels as channels, and lay those out."""
-        (x, y, z), zoom, name = cells, last.stride[0], self.names[last]
-        weight = self.add('Transpose', f'{name}.weight', perm=[1, 2, 3, 4, 0])
+    def classify(self, last: nn.ConvTranspose3d, features: str) -> str:
+        """Apply the last layer, and put its channels before the slices."""
+        name = self.names[last]
+        weight = self.add('Transpose', f'{name}.weight', perm=[1, 0, 2, 3, 4])
         weight = self.reshape(weight, -1, last.in_channels, 1, 1)
-        bias = self.add('Gather', f'{name}.bias', np.arange(last.out_channels).repeat(zoom**3))
-        voxels = self.add('Conv', features, weight, bias)
-        voxels = self.reshape(voxels, x, -1, zoom, zoom, zoom, y, z)
-        voxels = self.add('Transpose', voxels, perm=[1, 0, 2, 5, 3, 6, 4])
-        return self.reshape(voxels, -1, zoom * x, zoom * y, zoom * z)
+        logits = self.add('Conv', features, weight, f'{name}.bias')
+        return self.add('Transpose', logits, perm=[1, 0, 2, 3])
 
     def _join(self, stacked: str, channels: int) -> str:
         """Merge the axes of neighbours and channels."""

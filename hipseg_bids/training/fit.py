@@ -59,7 +59,8 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
                 teachers = (load_network(each, recipes, work_dir) for each in Teachers._fields)
                 relabel(banks, Teachers(*teachers))
             optimise(network, partial(box_loss, network, banks, recipe), recipe, checkpoint)
-            _calibrate(name, network, bank.load_banks(work_dir, 'validation'))
+            if not recipe.contrasts:  # the validation crops are not repainted
+                _calibrate(name, network, bank.load_banks(work_dir, 'validation'))
         save(network.state_dict(), path)
         checkpoint.unlink(missing_ok=True)
     finally:

@@ -22,7 +22,7 @@ class Recipe:
     enhanced_share: float = 0.2  # of the scans, which follow gadolinium
     paired: bool = False  # whether each anatomy is scanned twice, and the masks held consistent
     twin_share: float = 0.0  # of the pairs, which are one scan before and after a lesion or a loss
-    decline_share: float = 0.0  # of the other pairs, in which the hippocampus shrinks a little
+    decline_share: float = 0.0  # of the other pairs, or of single scans, with a thin loss
 
     @property
     def locates(self) -> bool:
@@ -35,13 +35,12 @@ class Recipe:
         return replace(self, design=design, mix=mix, steps=steps)
 
 
-TEACHER = Design((16, 32, 48, 64))
-HIPNET = TEACHER
+HIPNET = Design((16, 32, 48, 64))
 
 RECIPES = {
     'locator': Recipe(Design((24, 48, 64, 96), stride=2), {'head': 6}, steps=6500, seed=1),
-    'teacher_all': Recipe(TEACHER, {'ixi': 2, 'decathlon': 2, 'map': 1}, steps=3200, seed=2),
-    'teacher_ixi': Recipe(TEACHER, {'ixi': 2}, steps=4000, seed=3, paired=True),
+    'teacher_all': Recipe(HIPNET, {'ixi': 2, 'decathlon': 2, 'map': 1}, steps=3200, seed=2),
+    'teacher_ixi': Recipe(HIPNET, {'ixi': 2}, steps=4000, seed=3, paired=True),
     'hipnet': Recipe(
         HIPNET,
         {'ixi': 2, 'decathlon': 2},
@@ -54,13 +53,22 @@ RECIPES = {
     ),
     'synth': Recipe(
         Design((8, 16, 32, 64)),
-        {'ixi': 1, 'decathlon': 1, 'ixi_map': 1, 'map': 1},
+        {'ixi': 1, 'decathlon': 1, 'ixi_map': 1},
         steps=6000,
         seed=5,
         taught=True,
-        contrasts=(0.28, 0.32, 0.32, 0.08),
+        contrasts=(0.4, 0.26, 0.32, 0.02),
+        disease=1.3,
+        decline_share=0.4,
     ),
 }
 ADAPTING = Recipe(
-    HIPNET, {'site': 2}, steps=1200, seed=6, rate=5e-4, disease=0.7, enhanced_share=0.1
+    HIPNET,
+    {'site': 2},
+    steps=1200,
+    seed=6,
+    rate=5e-4,
+    disease=0.7,
+    decline_share=0.15,
+    enhanced_share=0.1,
 )

@@ -19,18 +19,11 @@ class Design:
     widths
         The channels of each level. Multiples of 16 fill a processor's vector registers.
     stride
-        With 2, the finest level has half the input's resolution.
-    zoom
-        With 2, each cell of the finest level gives eight voxels of the output.
-    split
-        Whether the finest level's convolutions, which take most of the time, are split into one
-        within slices and one across them. It needs a stride of 2.
+        With 2, the finest level and the output have half the input's resolution.
     """
 
     widths: tuple[int, ...]
     stride: int = 1
-    zoom: int = 1
-    split: bool = False
 
 
 class UNet(nn.Module):
@@ -38,19 +31,17 @@ class UNet(nn.Module):
 
     def __init__(self, design: Design, outputs: int) -> None:
         super().__init__()
-        widths, split = design.widths, design.split
+        widths = design.widths
         top, steps = widths[0], list(pairwise(widths))
-        stem = Layer(1, top, (4, 4, 4) if split else (3, 3, 3), design.stride)
-        self.first = nn.Sequential(stem, *(_split_layers(top) if split else ()))
+        self.first = nn.Sequential(Layer(1, top, design.stride))
         self.down = nn.ModuleList(
             nn.Sequential(Layer(fine, coarse, stride=2), Layer(coarse, coarse))
             for fine, coarse in steps
         )
         self.bottom = Layer(widths[-1], widths[-1])
         self.narrow = nn.ModuleList(nn.Conv3d(coarse, fine, 1) for fine, coarse in steps[::-1])
-        self.up = nn.ModuleList(nn.Sequential(Layer(fine, fine)) for fine in widths[-2:0:-1])
-        self.up.append(nn.Sequential(*(_split_layers(top) if split else [Layer(top, top)])))
-        self.last = nn.ConvTranspose3d(top, outputs, design.zoom, design.zoom)
+        self.up = nn.ModuleList(nn.Sequential(Layer(fine, fine)) for fine, _ in steps[::-1])
+        self.last = nn.ConvTranspose3d(top, outputs, 1)
 
     def forward(self, image: Tensor) -> Tensor:
         features, skips = self.first(image), []
@@ -73,17 +64,10 @@ class UNet(nn.Module):
 class Layer(nn.Module):
     """A convolution, batch normalisation and ReLU."""
 
-    def __init__(
-        self, inputs: int, outputs: int, kernel: tuple[int, int, int] = (3, 3, 3), stride: int = 1
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
-        x, y, z = ((size - 1) // 2 for size in kernel)
-        self.conv = nn.Conv3d(inputs, outputs, kernel, stride, (x, y, z), bias=False)
+        self.conv = nn.Conv3d(inputs, outputs, 3, stride, padding=1, bias=False)
         self.norm: nn.Module = nn.BatchNorm3d(outputs)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.norm(self.conv(features)).relu_()
-
-
-def _split_layers(width: int) -> list[Layer]:
-    return [Layer(width, width, (1, 3, 3)), Layer(width, width, (3, 1, 1))]

@@ -1,4 +1,4 @@
-"""A network that has seen only synthetic images, and so takes any contrast."""
+"""A network that has seen only synthetic contrasts, and so takes any contrast."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ class Synth(BoxSegmenter):
     name = 'synth'
     data_file = 'synth.onnx'
     contrasts = ('T1w', 'T2w', 'FLAIR')
-    trained_on = ('IXI', 'SynthSeg-maps')
-    descends_from = ('dlmuse',)
-    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.971, AMYGDALA: 0.966})
+    trained_on = ('IXI', 'Decathlon', 'SynthSeg-maps')
+    descends_from = ('dlmuse', 'hipnet')
+    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.941, AMYGDALA: 0.94})
     description = (
         'synth labelled hippocampus and amygdala at 1 mm with a 3D U-Net trained only on '
-        'synthetic images of varied contrast and resolution, after Billot et al. (2023).'
+        'label maps and T1w scans painted in varied contrasts, after Billot et al. (2023).'
     )
     citations = (
         'Billot B et al. (2023). SynthSeg: segmentation of brain MRI scans of any contrast and '
