@@ -1,4 +1,4 @@
-"""Each feature's whole-process time and memory, on one and five scans at 1 and 0.5 mm."""
+"""Each feature's whole-process time and memory, on one and twenty scans at 1 and 0.5 mm."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument('--app', type=shlex.split, default=common.APP, help='such as a container')
     arguments, rows = parser.parse_args(), {}
-    for factor, count in product((1, 2), (1, 5)):
+    for factor, count in product((1, 2), (1, 20)):
         with TemporaryDirectory() as name:
             bids_dir, out = Path(name, 'bids'), Path(name, 'out')
             write_scans(arguments.data_dir, bids_dir, count, factor)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import cProfile
 import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -64,23 +65,50 @@ def race(title: str, scans: list[Path], hippodeep: Command, repeats: int) -> Non
     print(f'{title}, median of {repeats}\n{result.round(2).to_string()}\n')
 
 
-def race_many(scans: list[Path], count: int, hippodeep: Command) -> None:
+def race_many(scans: list[Path], count: int, hippodeep: Command, repeats: int) -> None:
     """Run the app on ``count`` scans. Hippodeep's rate, without its start-up, comes from fewer."""
     with TemporaryDirectory() as name:
-        bids_dir = Path(name, 'bids')
+        bids_dir, out = Path(name, 'bids'), Path(name, 'out')
         copies = [copy_scan(scans[index % len(scans)], bids_dir, index) for index in range(count)]
-        few, one = (seconds([*hippodeep, *copies[:size]]) for size in (len(scans), 1))
-        rate = (few - one) / (len(scans) - 1)
+        app, few = [*common.APP, bids_dir, out, 'participant'], copies[:: count // 10]
+        rate = (seconds([*hippodeep, copies[1], *few]) - seconds([*hippodeep, copies[1]])) / 10
+        print(f'{count} scans, of which {min(count, len(scans))} are distinct')
         print(f'Hippodeep: {rate:.2f} s for each further scan')
-        for method, flags in ('hipnet alone', common.HIPNET_ALONE), ('default run', []):
-            taken, mib = measure(
-                [*common.APP, bids_dir, Path(name, method), 'participant', *flags]
-            )
+        for method, flags in ('default run', []), ('hipnet alone', common.HIPNET_ALONE):
+            runs = []
+            for _ in range(repeats):
+                shutil.rmtree(out, ignore_errors=True)
+                runs.append(measure([*app, *flags]))
+            (taken, mib), again = np.median(runs, axis=0), seconds([*app, *flags])
             print(
-                f'{count} scans, {method}: {taken:.1f} s, {mib:.0f} MiB in the largest process,',
-                end='',
+                f'{method}: {taken:.1f} s, {rate * count / taken:.1f} times the throughput, '
+                f'{mib:.0f} MiB in the largest process; with nothing to do, {again:.1f} s',
+                flush=True,
             )
-            print(f' {rate * count / taken:.1f} times the throughput')
+        shutil.rmtree(out)
+        alone = seconds(['taskset', '-c', '0', *app, *common.HIPNET_ALONE])
+        print(f'hipnet alone on one core: {alone:.1f} s; the least possible is', end=' ')
+        print(f'{count * unavoidable_seconds(few):.1f} s')
+
+
+def unavoidable_seconds(scans: list[Path]) -> float:
+    """Give the mean time that a scan spends in decompression and in the networks."""
+    from isal import igzip
+
+    from hipseg_bids.imaging import networks
+    from hipseg_bids.imaging.scans import load_scan
+    from hipseg_bids.segmenters.builtin.hipnet import Hipnet
+
+    profile = cProfile.Profile()
+    for index, path in enumerate([scans[0], *scans]):
+        with profile if index else nullcontext():  # the first loads the networks
+            Hipnet().segment(load_scan(path), 1)
+    inside = profile.getstats()
+    arithmetic = sum(it.totaltime for it in inside if it.code is networks.run_network.__code__)
+    started = time.perf_counter()
+    for path in scans:
+        igzip.decompress(path.read_bytes())
+    return (arithmetic + time.perf_counter() - started) / len(scans)
 
 
 def copy_scan(path: Path, bids_dir: Path, index: int) -> Path:
@@ -104,6 +132,8 @@ def main() -> None:
     parser.add_argument('hippodeep', type=Path, help='a checkout of bthyreau/hippodeep_pytorch')
     parser.add_argument('--python', default=sys.executable, help='one that has torch, to run it')
     parser.add_argument('--repeats', type=int, default=3)
+    parser.add_argument('--more', type=Path, help='a BIDS data set of further scans')
+    parser.add_argument('--icv', action='store_true', help="score Hippodeep's ICV as well")
     arguments = parser.parse_args()
     data_dir, hippodeep = (
         arguments.data_dir,
@@ -111,10 +141,13 @@ def main() -> None:
     )
     head = data_dir / 'aomic/sub-0001/anat/sub-0001_T1w.nii.gz'
     race('One 256-cubed scan', [head], hippodeep, arguments.repeats)
-    cohort = sorted(data_dir.glob('oasis/sub-*/*/anat/*_T1w.nii.gz'))
-    race(f'All {len(cohort)} scans of oasis', cohort, hippodeep, arguments.repeats)
-    race_many(cohort, 200, hippodeep)
-    hippodeep_icv(data_dir, hippodeep)
+    folders = filter(
+        None, (data_dir / 'oasis', data_dir / 'aomic', data_dir / 'ixi', arguments.more)
+    )
+    cohort = [path for root in folders for path in sorted(root.glob('sub-*/**/*_T1w.nii.gz'))]
+    race_many(cohort, 200, hippodeep, arguments.repeats)
+    if arguments.icv:
+        hippodeep_icv(data_dir, hippodeep)
 
 
 if __name__ == '__main__':

@@ -1,3 +1,3 @@
 """Hippocampus segmentation, fusion and evaluation for BIDS data sets."""
 
-__version__ = '0.2.0'
+__version__ = '0.3.0'

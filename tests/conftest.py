@@ -96,6 +96,16 @@ def study(_processed, tmp_path):
     return Study(tmp_path / 'study')
 
 
+@pytest.fixture(scope='module')
+def browser():
+    if not (chromium := shutil.which('chromium')):
+        pytest.skip('Chromium is not installed')
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if 'data_dir' in getattr(item, 'fixturenames', ()):

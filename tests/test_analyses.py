@@ -174,16 +174,6 @@ def test_without_inputs_each_analysis_says_what_it_needs(demo_out):
         assert words in page
 
 
-@pytest.fixture(scope='module')
-def browser():
-    if not (chromium := shutil.which('chromium')):
-        pytest.skip('Chromium is not installed')
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 def test_the_page_in_chromium(study, browser):
     page, events = browser.new_page(offline=True), []
     for kind in 'pageerror', 'console', 'dialog', 'requestfailed':

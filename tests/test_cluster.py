@@ -32,7 +32,7 @@ def test_a_job_array_and_its_group_job(env, demo, demo_out, tmp_path):
     slurm.wait_for(['squeue', '--noheader'], '', env)
     for name in 'volumes', 'quality':
         assert table(out, name).equals(table(demo_out, name))
-    assert len(list(out.glob('logs/slurm-*.log'))) == 3
+    assert len(list(out.glob('.work/slurm/*.log'))) == 3
     assert not list(out.glob('*.html'))
 
 

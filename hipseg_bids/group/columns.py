@@ -96,6 +96,22 @@ MEANINGS = {
     'years': 'The time since then, from acq_time or else age.',
     'change_mm3': 'volume_mm3 minus baseline_mm3.',
     'change_percent': 'That as a share of baseline_mm3.',
+    'direct_change_percent': (
+        "The change in the headline mask's volume, from the deformation between both scans, "
+        'corrected for scale_percent. A loss is negative.'
+    ),
+    'same_head': 'false if the two scans do not show one head; the pair then has no change.',
+    'likeness': "The correlation of the aligned brains' detail; same_head needs 0.8.",
+    'scale_percent': (
+        "The change in volume that the skull shows, which is put down to the scanner's "
+        'calibration. Undefined, and not corrected for, if either scan is stripped.'
+    ),
+    'caution': 'Why the direct change is missing or in doubt.',
+    **dict.fromkeys(
+        ('direct_mm3', 'direct_L_mm3', 'direct_R_mm3', 'direct_total_mm3'),
+        "The first visit's headline hippocampus, carried on by the direct change.",
+    ),
+    'n_visits': 'The visits that the line was fitted to, with the first.',
     'inputs': 'T1w, or T1wT2w for both contrasts.',
     'gaussians': 'The number of Gaussians for each of GM, WM and CSF.',
     'dataset': 'discovery, validation or other, from participants.tsv; all if it does not say.',
@@ -132,6 +148,7 @@ PREFIXES = {
 }
 TISSUE_MEASURE = {'measure': 'A column of tissue.tsv, or a ratio of tissue_arteries.tsv.'}
 HEADLINE_MEASURE = {'measure': 'The headline hippocampus: L, R or total.'}
+FIRST_GROUP = {'group': "The group column at the person's first visit; all, if there is none."}
 LEFT_OUT = {'step': 'Why people were left out of the headline result.'}
 OWN_MEANINGS = {
     'headline_tests': {
@@ -153,6 +170,27 @@ OWN_MEANINGS = {
         'method': 'The segmenter; edited compares headline masks of which either was corrected.',
         'volume_mm3': "The later scan's volume, of the kind that measure names.",
         'measure': 'The column of volumes.tsv that is used: reported_mm3 if the method has it.',
+    },
+    'trajectories': HEADLINE_MEASURE | FIRST_GROUP | {'years': MEANINGS['years_from_baseline']},
+    'rates': {
+        **HEADLINE_MEASURE,
+        **FIRST_GROUP,
+        'years': 'The time from the first visit to the last.',
+        'yearly_direct_change_percent': 'The slope of direct_change_percent on years.',
+    },
+    'change_model': {
+        'estimate': 'The slope, or difference of slopes, in per cent a year, compounded.',
+        'f': 'The F statistic of all the differences in slope together.',
+        'df_den': "Its denominator degrees of freedom; Satterthwaite's.",
+        'n': 'The visits that counted.',
+        'formula': "The model in lme4's terms, over the total rows of trajectories.tsv.",
+    },
+    'trial_size': {
+        **HEADLINE_MEASURE,
+        'years': "The median time from people's first visit to their last.",
+        'mean': 'The mean of yearly_direct_change_percent in rates.tsv.',
+        'slowed': 'The loss of which the treatment would prevent a quarter.',
+        'n_per_arm': 'People in each of two arms, for 80 % power at a two-sided 5 % level.',
     },
     'wide': {
         f'hippocampus_{side}_mm3': (

@@ -11,6 +11,7 @@ from typing import TypeVar
 import pandas as pd
 from msgspec.structs import replace
 
+from hipseg_bids.change.pairs import basis_of
 from hipseg_bids.extras import all_extras, error_maps, rescans
 from hipseg_bids.extras.person_rows import person_rows
 from hipseg_bids.group.frames import FrameBuilder, PairMeans
@@ -23,6 +24,7 @@ from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.labels import CONSENSUS, HEMIS, MANUAL, STRUCTURES
 from hipseg_bids.measures.rows import Row
 from hipseg_bids.outputs import tables
+from hipseg_bids.outputs.names import record_name
 from hipseg_bids.outputs.record import Record, ScanKeys
 from hipseg_bids.outputs.tables import RowTable
 from hipseg_bids.outputs.transaction import Transaction
@@ -50,6 +52,8 @@ class ScanSummary:
     scan: str
     contrast: str
     sha256: str | None
+    record: str  # its file, relative to the output folder
+    basis: str  # what a pair of visits must have been measured on
     space: str | None  # the template that its name claims, or None if it is native
     headline: str  # the method whose mask the study uses for this scan; edited if there is an edit
     best_method: str  # the automatic method that would otherwise be the headline
@@ -211,6 +215,8 @@ def _summary(record: Record, sides: tuple[str, ...]) -> ScanSummary:
         scan=keys.scan,
         contrast=keys.contrast,
         sha256=record.input.sha256,
+        record=record_name(record.source),
+        basis=basis_of(record),
         space=space_of(keys.scan),
         headline=record.headline,
         best_method=record.best_method,

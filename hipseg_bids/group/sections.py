@@ -16,6 +16,7 @@ from hipseg_bids.group.analyses import (
     lesions,
     models,
     people,
+    rates,
     reliability,
     tissues,
     tracing,
@@ -24,22 +25,26 @@ from hipseg_bids.group.analyses.error_maps import Summaries
 from hipseg_bids.group.analyses.own_models import own_models
 from hipseg_bids.group.analyses.wide import every_scan, wide_table
 from hipseg_bids.group.cohort import Cohort
+from hipseg_bids.group.follow_ups import follow_ups
 from hipseg_bids.labels import CONSENSUS, MANUAL
 from hipseg_bids.reports.blocks import Alert, Block, Section
 
 HEADLINE = 'Hippocampal volume by group'
 GROUPS_BY_METHOD = 'Differences between groups, by method'
+CHANGE = 'Change over time'
 TRACING = 'Scans to trace by hand'
 
 
 def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
     """Run every analysis, in the order of the page."""
-    sample, wide = headline.headline_sample(cohort), wide_table(cohort)
+    later = follow_ups(cohort)
+    sample, wide = headline.headline_sample(cohort), wide_table(cohort, later)
     analyses: dict[str, Callable[[], Iterator[Block]]] = {
         HEADLINE: partial(headline.headline, cohort, sample),
         'Your models': partial(own_models, cohort, wide),
         'The people': partial(people.people, cohort, sample),
-        'Change over time': partial(change.change, cohort),
+        CHANGE: partial(change.change, cohort, later),
+        'Yearly rates of change': partial(rates.rates, cohort, later),
         'Volumes by method': partial(describing.volumes, cohort),
         GROUPS_BY_METHOD: partial(models.groups_by_method, cohort),
         'Formal evaluation': partial(evaluation.formal_evaluation, cohort),

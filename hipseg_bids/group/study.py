@@ -15,7 +15,7 @@ from hipseg_bids.files import json_bytes
 from hipseg_bids.group.analyses.error_maps import summarise_error_maps, write_mean_error_maps
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.gathering import Gathered, gather
-from hipseg_bids.group.sections import run_analyses, warnings_of
+from hipseg_bids.group.sections import CHANGE, run_analyses, warnings_of
 from hipseg_bids.group.standing import Standing
 from hipseg_bids.group.tables import write_table
 from hipseg_bids.inputs.exclusions import Exclusions, read_exclusions
@@ -28,6 +28,7 @@ from hipseg_bids.outputs.record import ScanKeys
 from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.reports.blocks import Section, Table
 from hipseg_bids.reports.group import FIGURES, PAGE, write_group_page
+from hipseg_bids.reports.pages import DIRECT_CHANGE
 from hipseg_bids.settings import Settings
 
 MANIFEST = 'group/manifest.json'
@@ -123,12 +124,13 @@ def _write_page(
     warnings: list[str],
 ) -> None:
     gathered: Gathered = cohort.gathered
+    has_change = any(each.title == CHANGE and each.blocks for each in sections)
     write_group_page(
         files,
         sections,
         gathered.tables['quality'],
         cohort.settings.nprocs,
-        texts=list(gathered.texts),
+        texts=[*gathered.texts, *[DIRECT_CHANGE] * has_change],
         scans=gathered.scans,
         people=len(cohort.analysed),
         contrast=cohort.contrast,

@@ -81,6 +81,17 @@ def resize(data: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return along_axes(data, [_resizing_matrix(old, new) for old, new in sizes])
 
 
+def doubled(data: np.ndarray) -> np.ndarray:
+    """Add a cubic spline's value between all neighbours on the last three axes."""
+    return along_axes(data, [_doubling_matrix(size) for size in data.shape[-3:]])
+
+
+@cache
+def _doubling_matrix(size: int) -> np.ndarray:
+    places, columns = [np.arange(2 * size - 1) / 2], np.eye(size, dtype=np.float32)
+    return np.array([ndimage.map_coordinates(each, places, mode='mirror') for each in columns]).T
+
+
 @cache
 def _gaussian_matrix(size: int, sigma: float) -> np.ndarray:
     return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, 0, mode='nearest')

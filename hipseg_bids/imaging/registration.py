@@ -50,20 +50,23 @@ def register(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
     for shrink, iterations, smoothing in LEVELS:
         shape = [size // shrink for size in fixed.shape]
         target, source = resize(images, shape) if shrink > 1 else images
-        field, voxels = _resize_field(field, shape), np.indices(shape, np.float32)
+        field, voxels = resize_field(field, shape), np.indices(shape, np.float32)
         for _ in range(iterations):
-            field = smooth(field + _forces(target, interpolate(source, voxels + field)), smoothing)
-    return _resize_field(field, fixed.shape) + np.indices(fixed.shape, np.float32)
+            field = smooth(
+                field + demons_forces(target, interpolate(source, voxels + field)), smoothing
+            )
+    return resize_field(field, fixed.shape) + np.indices(fixed.shape, np.float32)
 
 
-def _resize_field(field: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+def resize_field(field: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Carry displacements (3, x, y, z) in voxels to a grid of ``shape`` over the same space."""
     if field.shape[1:] == tuple(shape):
         return field
     zoom = np.divide(shape, field.shape[1:], dtype=np.float32)
     return resize(field * zoom[:, None, None, None], shape)
 
 
-def _forces(target: np.ndarray, warped: np.ndarray) -> np.ndarray:
+def demons_forces(target: np.ndarray, warped: np.ndarray) -> np.ndarray:
     """Give the step in voxels along the images' mean gradient that would make them equal."""
     both, difference = target + warped, target - warped
     gradient = np.zeros((3, *both.shape), np.float32)  # four times the mean one

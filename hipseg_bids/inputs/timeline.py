@@ -27,6 +27,7 @@ HOW_TO_ORDER = (
     '--session-order'
 )
 SAME_INTERVAL_YEARS = 0.01  # both readings of an ambiguous date may give the same interval
+MIN_YEARS = 0.1  # over less, a yearly rate would only magnify the noise
 LONGEST_YEARS = 50  # MRI has not existed for longer
 ENHANCED = re.compile(
     r'_ce-(?!(no|non|none|pre|off|native|false|0)(gad|gd|contrast)?(_|$))'

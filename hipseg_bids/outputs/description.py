@@ -22,7 +22,7 @@ from hipseg_bids.outputs.transaction import KEPT_FOLDER, move_aside
 APP_NAME = 'hipseg_bids'
 FILE_NAME = 'dataset_description.json'
 NOT_BIDS = (
-    *('*.html', '*_measures.json', '*_rescans.json', '*.nrrd', '*.mgz'),
+    *('*.html', '*_measures.json', '*_rescans.json', '*_change.json', '*.nrrd', '*.mgz'),
     *('figures', 'group', KEPT_FOLDER, 'logs', 'spaces'),
 )
 CUSTOMARY_LINK = 'sourcedata/raw'

@@ -1,4 +1,4 @@
-"""A scan's record: the only thing that passes from the participant level to the group level.
+"""A scan's record: all that the group level learns of that scan.
 
 It is written after the files that it lists, and holds a compact copy of every mask, so that a
 mask which a person overwrites can be restored.

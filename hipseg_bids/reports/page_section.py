@@ -1,4 +1,4 @@
-"""What an extra adds to a person's page."""
+"""What the extras and the measure of change add to a person's page."""
 
 from __future__ import annotations
 
@@ -17,3 +17,26 @@ class PageSection:
     rows: list[tuple[str | float | None, ...]] = field(default_factory=list)
     decimals: int = 0
     note: str = ''
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A figure of two aligned visits, with the labels of their sessions."""
+
+    figure: str
+    baseline: str
+    later: str
+
+
+@dataclass
+class ChangeSection:
+    """A person's change over time. Its ``warnings`` stand at the top of the page."""
+
+    title: str
+    warnings: list[str]
+    flips: list[Flip]
+    plot: str = ''  # SVG
+    headings: tuple[str, ...] = ()
+    rows: list[tuple[str | float | None, ...]] = field(default_factory=list)
+    decimals: int = 2
+    notes: list[str] = field(default_factory=list)

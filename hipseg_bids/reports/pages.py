@@ -35,6 +35,19 @@ class MethodsText:
         return cls(text, tuple(record.citations), tuple(record.correlated))
 
 
+DIRECT_CHANGE = MethodsText(
+    'Each later visit was aligned rigidly with the first in the space halfway between them, and '
+    'matched to it in sharpness and contrast. Change in volume is the Jacobian of a symmetric '
+    'demons registration within the mean of both masks, corrected for the scale of the skull '
+    'where both scans show one.',
+    (
+        'Thirion JP (1998). Image matching as a diffusion process: an analogy with '
+        "Maxwell's demons. Med Image Anal 2:243-260.",
+    ),
+    (),
+)
+
+
 def render_page(template: str, texts: Sequence[MethodsText], **content: Any) -> bytes:
     """Give the content of a page's file, which ends with the distinct ones of ``texts``."""
     page = (

@@ -11,8 +11,8 @@ from markupsafe import Markup
 from hipseg_bids.labels import CONSENSUS, EDITED, HIPPOCAMPUS, MANUAL
 from hipseg_bids.measures.rows import MetricRow, RaterRow, VolumeRow
 from hipseg_bids.outputs.record import Record
-from hipseg_bids.reports.page_section import PageSection
-from hipseg_bids.reports.pages import MethodsText, render_page
+from hipseg_bids.reports.page_section import ChangeSection, PageSection
+from hipseg_bids.reports.pages import DIRECT_CHANGE, MethodsText, render_page
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class _ScanView:
 def subject_page(
     output_dir: Path,
     records: Sequence[Record],
+    changes: Sequence[ChangeSection],
     overall: Sequence[PageSection],
     sections: Sequence[Sequence[PageSection]],
 ) -> bytes:
@@ -45,6 +46,8 @@ def subject_page(
         Where the figures are.
     records
         All of that person's records.
+    changes
+        Their change over time, in each contrast that has several visits.
     overall
         What the extras show of the scans together.
     sections
@@ -58,7 +61,8 @@ def subject_page(
     return render_page(
         'subject.html',
         title=records[0].scan.participant_id,
-        texts=list(map(MethodsText.of, records)),
+        texts=[*map(MethodsText.of, records), *[DIRECT_CHANGE] * bool(changes)],
+        changes=changes,
         overall=overall,
         scans=list(map(_scan_view, records, sections)),
         figure=figure,

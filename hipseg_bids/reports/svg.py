@@ -14,11 +14,14 @@ from PIL import Image
 from hipseg_bids.imaging.patches import bounding_window, padded
 
 
-def document(width: float, height: float, title: str, elements: Iterable[str]) -> str:
+def document(
+    width: float, height: float, title: str, elements: Iterable[str], paper: str = '#000'
+) -> str:
+    """Give a whole figure, on a background of the colour ``paper``."""
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:g} {height:g}" role="img" '
         f'font-family="sans-serif" fill="#fff"><title>{escape(title)}</title>'
-        f'<rect width="100%" height="100%" fill="#000"/>{"".join(elements)}</svg>'
+        f'<rect width="100%" height="100%" fill="{paper}"/>{"".join(elements)}</svg>'
     )
 
 

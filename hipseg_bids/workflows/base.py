@@ -55,15 +55,11 @@ def init_subject_wf(*, sources: Sequence[Source], plan: Plan, scratch: Path) -> 
     if (
         settings.reports
         or has_page
+        or any(source.session_id for source in sources)
         or any(all_extras()[name].person_table for name in plan.extras)
     ):
         fields = {f'scan{index}': scan_wf for index, scan_wf in enumerate(scan_wfs.values())}
-        step = PublishSubject(
-            list(fields),
-            output_dir=settings.output_dir,
-            participant_id=participant_id,
-            page=settings.reports,
-        )
+        step = PublishSubject(list(fields), settings=settings, participant_id=participant_id)
         # Named by a scan, so that jobs on the person's other sessions have a node of their own.
         ds_subject = pe.Node(step, name=f'ds_subject_{workflow_name(sources[0].stem)}')
         workflow.connect([

@@ -110,7 +110,7 @@ def _person_of(sink: Any) -> str:
 def _record_breakage(job: ScanJob, cause: str, plan: Plan) -> None:
     settings, cause = plan.settings, without_paths(cause)
     publish_failure(job, [method.result(cause) for method in plan.methods.values()], cause)
-    publish_subject(settings.output_dir, job.source.participant_id, page=settings.reports)
+    publish_subject(settings, job.source.participant_id)
 
 
 def _plugin(settings: Settings, callback: Callable[[Any, str], None]) -> Any:

@@ -20,7 +20,8 @@ from hipseg_bids.outputs.names import record_name
 from hipseg_bids.outputs.record import WHOLE_SCAN, Record
 from hipseg_bids.outputs.record_files import earlier_record, encoded, until_settled
 from hipseg_bids.outputs.transaction import Transaction
-from hipseg_bids.reports.page_section import PageSection
+from hipseg_bids.reports.page_section import ChangeSection, PageSection
+from hipseg_bids.settings import Settings
 from hipseg_bids.workflows.recording import Attempts, Recorder, ScanJob
 
 LOGGER = logging.getLogger(__name__)
@@ -70,12 +71,12 @@ def _write_shared_files(output_dir: Path, made: Recorder) -> None:
             write_bytes(output_dir / name, content)
 
 
-def publish_subject(output_dir: Path, participant_id: str, *, page: bool) -> None:
+def publish_subject(settings: Settings, participant_id: str) -> None:
     """Write what rests on all of a person's records.
 
-    A page that exists is kept true even if no ``page`` is asked for.
+    A page that exists is kept true even if no reports are asked for.
     """
-    name = f'{participant_id}.html'
+    output_dir, page, name = settings.output_dir, settings.reports, f'{participant_id}.html'
     refresh = not page and keeping.owner_of(output_dir / name, ()) is keeping.Owner.APP
     for records in until_settled(output_dir, participant_id):
         sections = []
@@ -83,18 +84,36 @@ def publish_subject(output_dir: Path, participant_id: str, *, page: bool) -> Non
             if rows := person_rows(output_dir, extra, records):
                 store_person_rows(output_dir, extra, records, rows)
                 sections.append(extra.person_section(rows))
+        changes = _changes(settings, records, figures=page or refresh)
         if records and (page or refresh):
-            changed = _write_page(output_dir, name, records, list(filter(None, sections)))
+            overall = list(filter(None, sections))
+            changed = _write_page(output_dir, name, records, changes, overall)
             if changed and refresh:
                 LOGGER.info('The page %s went out of date, and was updated.', name)
 
 
+def _changes(settings: Settings, records: list[Record], *, figures: bool) -> list[ChangeSection]:
+    if len({record.scan.session_id for record in records}) < 2:
+        return []
+    from hipseg_bids.change.page import change_section  # a single visit does not pay for these
+    from hipseg_bids.change.visits import update_pairs
+
+    try:
+        return list(map(change_section, update_pairs(settings, records, figures=figures)))
+    except DataError as error:
+        return [ChangeSection('Change over time', [f'Change was not measured: {error}.'], [])]
+
+
 def _write_page(
-    output_dir: Path, name: str, records: list[Record], overall: list[PageSection]
+    output_dir: Path,
+    name: str,
+    records: list[Record],
+    changes: list[ChangeSection],
+    overall: list[PageSection],
 ) -> bool:
     from hipseg_bids.reports.subject import subject_page  # this loads jinja2
 
-    content = subject_page(output_dir, records, overall, list(map(_sections, records)))
+    content = subject_page(output_dir, records, changes, overall, list(map(_sections, records)))
     with Transaction(output_dir, {}) as transaction:
         transaction.write({name: content})
         changed = transaction.changes_files

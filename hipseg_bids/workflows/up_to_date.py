@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hipseg_bids.files import short_digest, write_text
+from hipseg_bids.files import short_digest, sidecar_of, write_text
 from hipseg_bids.inputs.provenance import InputFolders
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.labels import CONSENSUS
@@ -84,6 +84,9 @@ class Marks:
 
 def _inputs(plan: Plan, source: Source) -> Iterator[object]:
     yield source, stamp(source.path)
+    if source.session_id:  # the order of the visits and their protocols come from these
+        tables = (path for folder in source.path.parents[1:3] for path in folder.glob('*.tsv'))
+        yield stamp(source.root / 'participants.tsv', *sorted(tables), sidecar_of(source.path))
     for method in (plan.prerequisites | plan.methods).values():
         yield (method.for_source(source) if isinstance(method, Imported) else method).fingerprint
     if reference := plan.references.get(source):

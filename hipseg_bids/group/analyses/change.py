@@ -6,21 +6,24 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hipseg_bids.errors import UndefinedError
-from hipseg_bids.group.choosing import SHARED_FILE, UNKNOWN_ORDER
+from hipseg_bids.change.pairs import Pair, is_discordant
+from hipseg_bids.errors import UndefinedError, listed
+from hipseg_bids.group.choosing import UNKNOWN_ORDER
 from hipseg_bids.group.cohort import Cohort
-from hipseg_bids.inputs.timeline import HOW_TO_ORDER
+from hipseg_bids.group.follow_ups import FollowUps
+from hipseg_bids.inputs.timeline import HOW_TO_ORDER, MIN_YEARS
 from hipseg_bids.labels import EDITED, HIPPOCAMPUS
-from hipseg_bids.reports.blocks import Block, Table
+from hipseg_bids.reports.blocks import Alert, Block, Table
 
 REGION = ['method', 'hemi', 'structure']
-PAIR = ['participant_id', 'session_id', 'scan', 'baseline_scan', 'years']
-MIN_YEARS = 0.1  # over less, a rate would only magnify the noise
+DISCORD = 'the direct change and the difference of the volumes disagree, so look at both masks'
+SHOWN = ['scan', 'hemi', 'years', 'direct_change_percent', 'yearly_direct_change_percent']
+SHOWN += ['change_percent', 'same_head', 'caution']
 
 
-def change(cohort: Cohort) -> Iterator[Block]:
-    """Compare each later visit's volumes with those of the person's first."""
-    pairs = follow_ups(cohort)
+def change(cohort: Cohort, follow_ups: FollowUps) -> Iterator[Block]:
+    """Compare each later visit with the person's first, directly and by their volumes."""
+    pairs = follow_ups.visits
     if pairs.empty:
         if any(cause == UNKNOWN_ORDER for cause, _ in cohort.choices.left_out.values()):
             raise UndefinedError(f'the order of the sessions is not known; {HOW_TO_ORDER}')
@@ -33,35 +36,57 @@ def change(cohort: Cohort) -> Iterator[Block]:
     if len(corrected):
         rows = _paired(corrected, cohort.headline_rows.assign(method=EDITED))
         table = pd.concat([table, rows.assign(headline=True)], ignore_index=True)
+    table['is_own'] = table['headline']
     table['headline'] &= ~table['scan'].isin(cohort.choices.set_aside)
-    table['change_mm3'] = table['volume_mm3'] - table['baseline_mm3']
+    same = ~table['scan'].isin(follow_ups.other_heads)
+    table['change_mm3'] = (table['volume_mm3'] - table['baseline_mm3']).where(same)
     table['change_percent'] = 100 * table['change_mm3'] / table['baseline_mm3']
     span = table['years'].where(table['years'] >= MIN_YEARS)
     table['yearly_change_mm3'] = table['change_mm3'] / span
     table['yearly_change_percent'] = table['change_percent'] / span
-    view = table[table['headline'] & (table['structure'] == HIPPOCAMPUS)]
     table['measure'] = table.pop('measure')
     table['headline'] = table.pop('headline')
+    direct = _direct(table, follow_ups.pairs)
+    direct.insert(1, 'yearly_direct_change_percent', direct['direct_change_percent'] / span)
+    table = table.drop(columns='is_own').join(direct)
+    view = table[table['headline'] & (table['structure'] == HIPPOCAMPUS)]
     caption = (
-        "The headline hippocampus against each person's first session. Yearly rates need acq_time "
-        'or age for each session. Change of scanner or protocol also shows as change.'
+        "The headline hippocampus against each person's first session. The direct change is "
+        'measured on both scans together, and has about half the noise of change_percent, which '
+        'subtracts two volumes. Yearly rates need acq_time or age for each session.'
     )
-    shown = ['scan', 'hemi', 'years', 'change_mm3', 'change_percent', 'yearly_change_percent']
-    yield Table('change', table, caption, view[shown])
+    yield from _alerts(follow_ups, view)
+    yield Table('change', table, caption, view[SHOWN])
 
 
-def follow_ups(cohort: Cohort) -> pd.DataFrame:
-    """List each later visit's scan, with its ``baseline_scan`` and the ``years`` since."""
-    repeated = {each.participant_id for each in cohort.scans.values() if each.retest == 'session'}
-    rows, baselines, set_aside = [], dict[str, str](), cohort.choices.set_aside
-    for scan in cohort.choices.by_visit:
-        person, session = cohort.visits[scan]
-        first, timeline = baselines.setdefault(person, scan), cohort.timelines[person]
-        # A pair that is under two people is still one head's change, though whose is not known.
-        alike = {set_aside.get(first), set_aside.get(scan)} in ({None}, {SHARED_FILE})
-        if scan != first and alike and timeline.first_is_known and person not in repeated:
-            rows.append((person, session, scan, first, timeline.years.get(session)))
-    return pd.DataFrame(rows, columns=PAIR).astype({'years': float})
+def _direct(table: pd.DataFrame, pairs: dict[str, Pair]) -> pd.DataFrame:
+    """Give the columns that come from measuring each pair together."""
+    rows = []
+    for row in table.itertuples():
+        pair = pairs[row.scan]
+        usable = row.is_own and pd.notna(row.change_percent)
+        percent = pair.change_percent.get(f'{row.hemi} {row.structure}') if usable else None
+        discord = percent is not None and is_discordant(percent, row.change_percent)
+        cautions = pair.problem, pair.caution, DISCORD if discord else None
+        caution = '; '.join(filter(None, cautions)) or None
+        rows.append((percent, pair.same_head, pair.likeness, pair.scale_percent, caution))
+    names = ['direct_change_percent', 'same_head', 'likeness', 'scale_percent', 'caution']
+    return pd.DataFrame(rows, table.index, names).astype({'direct_change_percent': float})
+
+
+def _alerts(follow_ups: FollowUps, view: pd.DataFrame) -> Iterator[Alert]:
+    if others := [follow_ups.pairs[scan] for scan in follow_ups.other_heads]:
+        names = ', '.join(f'{pair.scan} and {pair.baseline}' for pair in others)
+        yield Alert(
+            f'These pairs do not show the same head, and get no change: {names}. One of each may '
+            'be of another person, mirrored or badly degraded; drop it with --exclude.'
+        )
+    flagged = view.loc[view['caution'].notna(), 'scan'].unique().tolist()
+    if flagged:
+        yield Alert(
+            f'The direct change of {listed(flagged)} is missing or in doubt. The column caution '
+            'of group/change.tsv says why.'
+        )
 
 
 def _paired(pairs: pd.DataFrame, volumes: pd.DataFrame) -> pd.DataFrame:

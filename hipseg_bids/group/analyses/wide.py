@@ -12,6 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from hipseg_bids.errors import DataError
 from hipseg_bids.group.choosing import OTHER_SPACE
 from hipseg_bids.group.cohort import COUNTED, Cohort
+from hipseg_bids.group.follow_ups import FollowUps
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS
 from hipseg_bids.privacy import without_paths
 from hipseg_bids.reports.blocks import Alert, Block, Table
@@ -29,9 +30,9 @@ class Wide:
     notes: list[Block]
 
 
-def wide_table(cohort: Cohort) -> Wide:
+def wide_table(cohort: Cohort, follow_ups: FollowUps) -> Wide:
     """Join each scan's place in the study, its person's columns and its volumes."""
-    own = _own_columns(cohort)
+    own = _own_columns(cohort, follow_ups)
     columns, traits, notes = {}, {}, list[Block]()
     for name in (name for name in cohort.traits.names if name != 'icv_mm3'):
         title, values = _trait(cohort, name, notes)
@@ -88,7 +89,7 @@ def _trait(cohort: Cohort, name: str, notes: list[Block]) -> tuple[str, pd.Serie
     return name, values
 
 
-def _own_columns(cohort: Cohort) -> dict[str, pd.Series]:
+def _own_columns(cohort: Cohort, follow_ups: FollowUps) -> dict[str, pd.Series]:
     scans = pd.DataFrame.from_dict(
         cohort.visits, 'index', columns=['participant_id', 'session_id']
     )
@@ -114,13 +115,16 @@ def _own_columns(cohort: Cohort) -> dict[str, pd.Series]:
         for scan, (person, session) in cohort.visits.items()
     }
     columns |= _derived(HIPPOCAMPUS, headline, icv, basis)
+    if len(follow_ups.volumes):
+        columns |= {f'direct_{side}_mm3': values for side, values in follow_ups.volumes.items()}
     for name in 'lesion_mm3', 'tiv_ml':
         if name not in cohort.traits.names and len(values := cohort.column(name)):
             columns[name] = values
     return columns | {
         'analysed': pd.Series(scans.index.isin(cohort.analysed), scans.index),
         'visit_scan': pd.Series(
-            scans.index.isin({*cohort.choices.by_visit} - {*set_aside}), scans.index
+            scans.index.isin({*cohort.choices.by_visit} - {*set_aside, *follow_ups.other_heads}),
+            scans.index,
         ),
         'choice': pd.Series(cohort.choices.reasons),
         'years_from_baseline': pd.Series(years, dtype=float),

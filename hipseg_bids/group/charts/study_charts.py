@@ -1,4 +1,4 @@
-"""The figure of a study's own result."""
+"""The figures of a study's own results."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.reports.charts import MAX_SERIES, dots, legend
 from hipseg_bids.reports.palette import series_colour
@@ -43,7 +44,36 @@ def people(table: pd.DataFrame, label: str | None) -> Figure:
     return figure
 
 
-def _trend(axes: Axes, points: np.ndarray, shade: str) -> None:
+def trajectories(visits: pd.DataFrame) -> Figure:
+    """Draw a thin line through each person's visits, and a thick one through each group's.
+
+    Parameters
+    ----------
+    visits
+        One row for each, in order of time, with ``participant_id``, ``group``, ``years``,
+        ``direct_mm3`` and ``direct_change_percent``.
+    """
+    columns = {'direct_mm3': 'volume (mm³)', 'direct_change_percent': 'change (%)'}
+    figure, panels = panel_grid(columns.values(), 2.9)
+    has_groups = not is_numeric_dtype(visits['group']) and visits['group'].nunique() <= MAX_SERIES
+    groups = visits['group'].fillna('no group') if has_groups else pd.Series('all', visits.index)
+    alpha = min(0.7, 4 / np.sqrt(len(visits)))
+    for column, axes in zip(columns, panels.values(), strict=True):
+        for index, (name, rows) in enumerate(visits.groupby(groups)):
+            points, shade = rows[['years', column]].to_numpy(), series_colour(index)
+            # A gap between people lets all of them be drawn as one line.
+            starts = np.flatnonzero(~rows['participant_id'].duplicated())
+            line = np.insert(points, starts, np.nan, axis=0).T
+            axes.plot(*line, '.-', color=shade, linewidth=0.7, alpha=alpha, label=name)
+            _trend(axes, points, shade, 2.4)
+        axes.set(xlabel='years since the first visit')
+        axes.spines[['top', 'right']].set_visible(False)
+    if groups.nunique() > 1:
+        legend(figure)
+    return figure
+
+
+def _trend(axes: Axes, points: np.ndarray, shade: str, width: float = 1.2) -> None:
     if len(points) >= MIN_FOR_LINE and np.ptp(points[:, 0]):
         line = np.polynomial.Polynomial.fit(points[:, 0], points[:, 1], 1)
-        axes.plot(line.domain, line(line.domain), color=shade, linewidth=1.2)
+        axes.plot(line.domain, line(line.domain), color=shade, linewidth=width, zorder=3)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from nipype.interfaces.base import (
@@ -17,6 +16,7 @@ from nipype.interfaces.io import add_traits
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.measures.results import Result
+from hipseg_bids.settings import Settings
 from hipseg_bids.workflows.interfaces.base import load
 from hipseg_bids.workflows.publishing import publish, publish_failure, publish_subject
 from hipseg_bids.workflows.recording import Attempts, ScanJob
@@ -70,9 +70,8 @@ class Publish(SimpleInterface):
 
 
 class _PublishSubjectInputSpec(DynamicTraitedSpec, BaseInterfaceInputSpec):
-    output_dir = traits.Instance(Path, mandatory=True)
+    settings = traits.Instance(Settings, mandatory=True, nohash=True)
     participant_id = traits.Str(mandatory=True, hash_files=False)
-    page = traits.Bool(mandatory=True)
 
 
 class PublishSubject(SimpleInterface):
@@ -88,5 +87,5 @@ class PublishSubject(SimpleInterface):
 
     def _run_interface(self, runtime: Any) -> Any:
         runtime.environ = {}
-        publish_subject(self.inputs.output_dir, self.inputs.participant_id, page=self.inputs.page)
+        publish_subject(self.inputs.settings, self.inputs.participant_id)
         return runtime

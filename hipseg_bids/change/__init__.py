@@ -1,0 +1,1 @@
+"""Change between a person's visits, measured on each pair of scans together."""
