@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import ndimage
 
 from benchmarks import common
+from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.locating import Location
 from hipseg_bids.imaging.scans import load_scan
@@ -130,7 +131,11 @@ def after_processing(name: str, heads: Iterator[Head]) -> None:
     for head in heads:
         whole = segment(head.scan)
         for change, process in PROCESSING.items():
-            outcome = segment(process(head))
+            try:
+                outcome = segment(process(head))
+            except DataError as error:
+                print(f'Refused when {change}: {error}')
+                continue
             misread = outcome.contrast not in (None, 'T1w')
             rows.append({'change': change, 'misread': misread, **differences(outcome, whole)})
     groups = pd.DataFrame(rows).groupby('change', sort=False)
