@@ -99,10 +99,10 @@ def unavoidable_seconds(scans: list[Path]) -> float:
     from hipseg_bids.imaging.scans import load_scan
     from hipseg_bids.segmenters.builtin.hipnet import Hipnet
 
-    profile = cProfile.Profile()
+    profile, hipnet = cProfile.Profile(), Hipnet()
     for index, path in enumerate([scans[0], *scans]):
         with profile if index else nullcontext():  # the first loads the networks
-            Hipnet().segment(load_scan(path), 1)
+            hipnet.segment(load_scan(path), 1)
     inside = profile.getstats()
     arithmetic = sum(it.totaltime for it in inside if it.code is networks.run_network.__code__)
     started = time.perf_counter()
