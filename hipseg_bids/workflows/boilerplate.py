@@ -20,6 +20,10 @@ STAPLE = (
     'Warfield SK, Zou KH, Wells WM (2004). Simultaneous truth and performance level estimation '
     '(STAPLE). IEEE Trans Med Imaging 23:903-921.'
 )
+PROTOCOL = (
+    "The built-in methods learnt from labels that imitate Neuromorphometrics' tracing protocol, "
+    'which favours them against labels of that protocol and counts against them otherwise.'
+)
 
 
 def opening(contrast: str) -> str:
@@ -59,6 +63,8 @@ def describe(record: Record, first: str, unscored: Sequence[str]) -> tuple[str, 
         if unscored:
             sentences.append(f'Not scored, as trained on these data: {", ".join(unscored)}.')
         sentences.append('Masks were compared with manual labels by overlap and surface distance.')
+        if record.methods.keys() & {'hipnet', 'synth', 'atlas'}:
+            sentences.append(PROTOCOL)
     for extra in all_extras().values():
         if content := extra.content_of(record):
             text, works = extra.methods_text(content)
