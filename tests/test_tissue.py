@@ -139,8 +139,9 @@ def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(one_scan, 
 
     (tmp_path / 'tools.toml').write_text('[spm12]\npath = "/bin/true"')
     run_both(one_scan, tmp_path / 'out', *flags, code=1)
-    assert 'wrote no maps' in table(tmp_path / 'out', 'tissue')['status'][0]
-    assert not list(tmp_path.glob('out/sub-01/anat/*probseg*'))
+    assert 'wrote no maps' in table(tmp_path / 'out', 'notices')['notice'][0]
+    assert table(tmp_path / 'out', 'tissue')['gm_ml'][0] == row.gm_ml
+    assert len(list(tmp_path.glob('out/sub-01/anat/*probseg.nii.gz'))) == 3
 
 
 def test_a_missing_engine_stops_the_job_first(one_scan, tmp_path):
