@@ -61,4 +61,4 @@ def test_nipypes_slurm_plugin(env, demo, demo_out, tmp_path):
     run_app(demo, out, 'participant', *flags, '--use-plugin', tmp_path / 'plugin.yml', env=env)
     mask = 'sub-sim01/anat/sub-sim01_acq-simulated_seg-hipnet_dseg.nii.gz'
     assert (out / mask).read_bytes() == (demo_out / mask).read_bytes()
-    assert len(list(out.glob('.work/**/batch/*.sh'))) == 4
+    assert len(list(out.glob('.work/**/batch/*.sh'))) == 3  # locate, segment and write
