@@ -9,16 +9,20 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import psutil
+from isal import igzip
 
 from benchmarks import common
 from benchmarks.accuracy import print_icv
-from benchmarks.features import measure
+from hipseg_bids.imaging import networks
+from hipseg_bids.imaging.scans import load_scan
+from hipseg_bids.segmenters.builtin.hipnet import Hipnet
 from hipseg_bids.training.sources import ixi_cases
 
 Command = Sequence[str | Path]
@@ -78,11 +82,11 @@ def race_many(scans: list[Path], count: int, hippodeep: Command, repeats: int) -
             runs = []
             for _ in range(repeats):
                 shutil.rmtree(out, ignore_errors=True)
-                runs.append(measure([*app, *flags]))
-            (taken, mib), again = np.median(runs, axis=0), seconds([*app, *flags])
+                runs.append(seconds([*app, *flags]))
+            taken, again = np.median(runs), seconds([*app, *flags])
             print(
                 f'{method}: {taken:.1f} s, {rate * count / taken:.1f} times the throughput, '
-                f'{mib:.0f} MiB in the largest process; with nothing to do, {again:.1f} s',
+                f'and with nothing to do {again:.1f} s',
                 flush=True,
             )
         shutil.rmtree(out)
@@ -91,14 +95,18 @@ def race_many(scans: list[Path], count: int, hippodeep: Command, repeats: int) -
         print(f'{count * unavoidable_seconds(few):.1f} s')
 
 
+def report_memory(scans: list[Path], counts: Sequence[int]) -> None:
+    """Run the app on more and more of the same scans."""
+    for count, flags in product(counts, (common.HIPNET_ALONE, [])):
+        with TemporaryDirectory() as name:
+            for index in range(count):
+                copy_scan(scans[index % len(scans)], Path(name, 'bids'), index)
+            app = [*common.APP, Path(name, 'bids'), Path(name, 'out'), 'participant', *flags]
+            print(count, 'scans', *flags, {key: round(mib) for key, mib in memory(app).items()})
+
+
 def unavoidable_seconds(scans: list[Path]) -> float:
     """Give the mean time that a scan spends in decompression and in the networks."""
-    from isal import igzip
-
-    from hipseg_bids.imaging import networks
-    from hipseg_bids.imaging.scans import load_scan
-    from hipseg_bids.segmenters.builtin.hipnet import Hipnet
-
     profile, hipnet = cProfile.Profile(), Hipnet()
     for index, path in enumerate([scans[0], *scans]):
         with profile if index else nullcontext():  # the first loads the networks
@@ -107,7 +115,9 @@ def unavoidable_seconds(scans: list[Path]) -> float:
     arithmetic = sum(it.totaltime for it in inside if it.code is networks.run_network.__code__)
     started = time.perf_counter()
     for path in scans:
-        igzip.decompress(path.read_bytes())
+        with igzip.open(path) as stream:
+            while stream.read(2**20):
+                pass
     return (arithmetic + time.perf_counter() - started) / len(scans)
 
 
@@ -146,6 +156,7 @@ def main() -> None:
     )
     cohort = [path for root in folders for path in sorted(root.glob('sub-*/**/*_T1w.nii.gz'))]
     race_many(cohort, 200, hippodeep, arguments.repeats)
+    report_memory(sorted(data_dir.glob('oasis/sub-*/*/anat/*_T1w.nii.gz')), (21, 200))
     if arguments.icv:
         hippodeep_icv(data_dir, hippodeep)
 

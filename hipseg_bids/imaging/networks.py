@@ -24,6 +24,7 @@ def _session(path: Path, threads: int) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False  # it takes 60 MiB more, and saves no time
     options.log_severity_level = 3
     options.add_session_config_entry('session.force_spinning_stop', '1')
     return onnxruntime.InferenceSession(path, options, providers=['CPUExecutionProvider'])

@@ -175,7 +175,9 @@ def _stored_voxels(path: Path, image: Any) -> np.ndarray:
     raw = np.empty(size, np.uint8)  # the system gives it memory only as it is filled
     with (igzip.open if is_packed else open)(path, 'rb') as stream:
         stream.seek(proxy.offset)
-        if stream.readinto(raw.data) < size:
+        # gzip reads into a copy first, and a small one stays in the processor's cache.
+        pieces = (raw[start : start + CHUNK_BYTES].data for start in range(0, size, CHUNK_BYTES))
+        if sum(map(stream.readinto, pieces)) < size:
             raise too_few
         stream.read(CHUNK_BYTES)  # gzip checks its checksum only on reaching the end
     data = raw.view(proxy.dtype).reshape(image.shape[2::-1])
