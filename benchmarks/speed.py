@@ -156,7 +156,7 @@ def main() -> None:
     )
     cohort = [path for root in folders for path in sorted(root.glob('sub-*/**/*_T1w.nii.gz'))]
     race_many(cohort, 200, hippodeep, arguments.repeats)
-    report_memory(sorted(data_dir.glob('oasis/sub-*/*/anat/*_T1w.nii.gz')), (21, 200))
+    report_memory(sorted(data_dir.glob('oasis/sub-*/*/anat/*_T1w.nii.gz')), (21, 100))
     if arguments.icv:
         hippodeep_icv(data_dir, hippodeep)
 
