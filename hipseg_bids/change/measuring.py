@@ -56,8 +56,7 @@ class VisitScan:
 
     def mask(self, hemi: str, structure: str) -> Volume | None:
         """Give a structure's headline mask, if there is one."""
-        record = self.record
-        labels = (record.current_edit or record.methods[record.best_method]).labels
+        record, labels = self.record, self.record.headline_labels
         if not (labels and record.geometry):
             return None
         mask = labels.unpacked().select(LABELS[hemi, structure])

@@ -10,7 +10,7 @@ import msgspec
 from hipseg_bids.files import short_digest
 from hipseg_bids.outputs.record import FORMAT_VERSION, Part, Record
 
-ERROR_PERCENT = 1.0  # 95 % of the changes between scans of an unchanged head lie within this
+ERROR_PERCENT = 1.0  # about three times the mean absolute change between real rescans
 MAX_DISCORD_PERCENT = 10.0  # beyond the error of two outlines
 
 
@@ -82,8 +82,7 @@ def read_pairs(output_dir: Path, participant_id: str) -> PersonPairs:
 
 def basis_of(record: Record) -> str:
     """Digest all that a scan gives to its pairs: its voxels and its headline mask."""
-    labels = (record.current_edit or record.methods[record.best_method]).labels
-    return short_digest(msgspec.json.encode([record.input.sha256, labels]))
+    return short_digest(msgspec.json.encode([record.input.sha256, record.headline_labels]))
 
 
 def is_discordant(direct_percent: float, subtracted_percent: float) -> bool:

@@ -94,15 +94,14 @@ class _Head:
         low, high = np.percentile(image[::3, ::3, ::3], [0.1, 99.9]).astype(np.float32)
         image = (image.clip(low, high) - low) / ((high - low) or 1)
         self.fine = _Detail(image, HEAD_GRID)
-        self.coarse = _Detail(resize(image, COARSE_GRID.shape), COARSE_GRID)
+        self._blocks = resize(image, COARSE_GRID.shape)
+        self.coarse = _Detail(self._blocks, COARSE_GRID)
         self.cranium = resample(place.cranium, COARSE_GRID.moved(pose), zero_outside=True)
         self.covered = scan.grid.covers(COARSE_GRID.moved(pose))
-        self._blocks = Volume(resize(image, COARSE_GRID.shape), COARSE_GRID.affine)
 
     def contrast(self, points: np.ndarray) -> float:
         """Give the log of white matter's brightness over grey's, with bias taken out."""
-        data = self._blocks.data
-        relative = Volume(data / (moving_mean(data, 5) + 1e-6), self._blocks.affine)
+        relative = Volume(self._blocks / (moving_mean(self._blocks, 5) + 1e-6), COARSE_GRID.affine)
         grey, white = np.percentile(relative.nearest(points.T), [35, 80])
         return float(np.log((white + 2e-6) / (grey + 1e-6)))
 

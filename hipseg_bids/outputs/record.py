@@ -209,6 +209,11 @@ class Record(Part, kw_only=True):
         return EDITED if self.current_edit else self.best_method
 
     @property
+    def headline_labels(self) -> PackedLabels | None:
+        """Give that method's labels, if it has any."""
+        return (self.current_edit or self.methods[self.best_method]).labels
+
+    @property
     def volumes(self) -> list[VolumeRow]:
         return self.tables.volumes + (self.current_edit.volumes if self.current_edit else [])
 
