@@ -7,6 +7,7 @@ from pathlib import Path
 
 CONTRASTS = ('T1w', 'T2w', 'FLAIR')  # in the order in which the group analyses prefer them
 DEFAULT_SEGMENTERS = ('hipnet', 'synth', 'atlas')
+DEFAULTS_BY_CONTRAST = {'T1w': DEFAULT_SEGMENTERS, 'T2w': ('synth',), 'FLAIR': ('synth',)}
 DEFAULT_TEMPLATE = 'MNI152NLin2009aSym'
 DEFAULT_THRESHOLD = 0.5
 

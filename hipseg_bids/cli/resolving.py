@@ -8,9 +8,8 @@ from pathlib import Path
 
 from hipseg_bids.cli.allocation import allotted_cpus, allotted_memory_gb
 from hipseg_bids.errors import MissingInputError, UsageError
-from hipseg_bids.settings import DEFAULT_SEGMENTERS, Settings
+from hipseg_bids.settings import DEFAULT_SEGMENTERS, DEFAULTS_BY_CONTRAST, Settings
 
-DEFAULTS_BY_CONTRAST = {'T1w': DEFAULT_SEGMENTERS, 'T2w': ('synth',), 'FLAIR': ('synth',)}
 TISSUE_OPTIONS = ('tissue_models', 'tissue_engine', 'artery_atlas', 'nuclei_atlas')
 
 

@@ -60,7 +60,14 @@ def read_scan(path: Path) -> Image:
     with explained(path):
         image, affine, notes = _open(path)
         data = _stored_voxels(path, image)
-    if image.dataobj.slope < 0:
+    scaling = (float(image.dataobj.slope), float(image.dataobj.inter))
+    return cleaned(Image(data, affine, image.header, tuple(notes), scaling))
+
+
+def cleaned(stored: Image) -> Image:
+    """Make a scan's stored values finite and rising with brightness, and darken any padding."""
+    data, notes, (slope, intercept) = stored.data, list(stored.notes), stored.scaling
+    if slope < 0:
         data = -data.astype(np.float32)
     if data.dtype.kind == 'f':
         data = data.astype(np.float32, copy=False)
@@ -72,8 +79,7 @@ def read_scan(path: Path) -> Image:
     data, padding = without_padding(data)
     if padding is not None:
         notes.append(f'The constant value {padding:g} round the head was taken for background.')
-    scaling = (abs(float(image.dataobj.slope)), float(image.dataobj.inter))
-    return Image(data, affine, image.header, tuple(notes), scaling)
+    return Image(data, stored.affine, stored.header, tuple(notes), (abs(slope), intercept))
 
 
 def read_labels(path: Path) -> Image:
@@ -121,19 +127,24 @@ def explained(path: Path) -> Iterator[None]:
 
 def _open(path: Path) -> tuple[Any, np.ndarray, list[str]]:
     image = _load_header(path)
+    return image, *checked_affine(image, path.name)
+
+
+def checked_affine(image: Any, name: str) -> tuple[np.ndarray, list[str]]:
+    """Give :func:`world_affine`, or refuse an image that is not one volume of a usable size."""
     shape, size = image.shape, ' x '.join(map(str, image.shape))
     if len(shape) < 3 or min(shape[:3]) < 2 or any(extra != 1 for extra in shape[3:]):
-        raise DataError(f'{path.name} is {size} voxels, but must be one 3D volume')
+        raise DataError(f'{name} is {size} voxels, but must be one 3D volume')
     if np.prod(shape, dtype=float) > MAX_VOXELS:
-        raise DataError(f'{path.name} is {size} voxels; the limit is {MAX_VOXELS:,} in all')
+        raise DataError(f'{name} is {size} voxels; the limit is {MAX_VOXELS:,} in all')
     if image.get_data_dtype().kind not in 'iuf':
-        raise DataError(f'{path.name} holds colours or complex numbers, not magnitudes')
-    affine, notes = world_affine(image, path.name)
+        raise DataError(f'{name} holds colours or complex numbers, not magnitudes')
+    affine, notes = world_affine(image, name)
     widths = np.linalg.svd(np.nan_to_num(affine[:3, :3]), compute_uv=False)
     low, high = VOXEL_LIMITS_MM
     if not np.isfinite(affine).all() or widths.min() < low or widths.max() > high:
-        raise DataError(f'the header of {path.name} gives voxels outside {low} to {high:g} mm')
-    return image, affine, notes
+        raise DataError(f'the header of {name} gives voxels outside {low} to {high:g} mm')
+    return affine, notes
 
 
 def _load_header(path: Path) -> Any:

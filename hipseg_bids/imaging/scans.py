@@ -15,7 +15,7 @@ from hipseg_bids.imaging.contrast import read_contrast
 from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
 from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.locating import Location, locate
-from hipseg_bids.imaging.reading import checksum, read_scan
+from hipseg_bids.imaging.reading import Image, checksum, read_scan
 from hipseg_bids.imaging.writing import geometry_only
 from hipseg_bids.labels import HEMIS
 
@@ -57,6 +57,11 @@ def load_scan(path: Path, threads: int = 1) -> Scan | Unreadable:
         image = read_scan(path)
     except DataError as error:
         return Unreadable(str(error), sha256)
+    return located_scan(image, path, sha256, threads)
+
+
+def located_scan(image: Image, path: Path, sha256: str, threads: int = 1) -> Scan:
+    """Locate a scan that has been read."""
     location, problem, boxes = None, None, {}
     try:
         location = locate(image, threads)

@@ -83,12 +83,12 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         noisy_air=scan.location.noisy_air,
         scale_concerns=tuple(scale_concerns(scan.header, scan.location)),
         contrast=scan.contrast,
-        enhanced=_is_enhanced(scan),
+        enhanced=is_enhanced(scan),
         touches_edge=_touches_edge(mask, scan.grid),
     )
 
 
-def _is_enhanced(scan: Scan) -> bool:
+def is_enhanced(scan: Scan) -> bool:
     """Tell a T1w that follows a contrast agent, by its BIDS name or by its bright vessels."""
     if scan.contrast not in (None, 'T1w'):
         return False

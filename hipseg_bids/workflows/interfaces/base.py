@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import pickle
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nipype.interfaces.base import (
     BaseInterfaceInputSpec,
@@ -17,14 +15,9 @@ from nipype.interfaces.base import (
 )
 from nipype.pipeline import engine as pe
 
-from hipseg_bids.errors import HipsegError
-from hipseg_bids.imaging.scans import Scan, Unreadable
-from hipseg_bids.privacy import without_paths
 from hipseg_bids.versions import package_digest
 
-LOGGER = logging.getLogger(__name__)
 FAILURE_MARK = 'failed'
-Value = TypeVar('Value')
 
 
 class StepInputSpec(BaseInterfaceInputSpec):
@@ -67,21 +60,6 @@ class Node(pe.Node):
     def is_cached(self, rm_outdated: bool = False) -> tuple[bool, bool]:
         cached, current = super().is_cached(rm_outdated)
         return cached, current and not (Path(self.output_dir()) / FAILURE_MARK).exists()
-
-
-def outcome_of(work: Callable[[Scan], Value], scan: Scan | Unreadable) -> Value | str:
-    """Do ``work`` on a scan whose head was found, and give its value or why there is none."""
-    if isinstance(scan, Unreadable) or scan.problem:
-        return str(scan.problem)
-    try:
-        return work(scan)
-    except HipsegError as error:
-        return without_paths(str(error))
-    except MemoryError:
-        return 'there was not enough memory'
-    except Exception as error:
-        LOGGER.exception('A step broke on %s', scan.path.name)
-        return without_paths(f'internal error: {error!r}')
 
 
 def load(path: str) -> Any:

@@ -9,7 +9,8 @@ from nipype.interfaces.base import File, traits
 from hipseg_bids.extras import all_extras
 from hipseg_bids.extras.base import Product, Request
 from hipseg_bids.inputs.sources import Source
-from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load, outcome_of
+from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load
+from hipseg_bids.workflows.outcomes import outcome_of
 
 
 class _ComputeExtraInputSpec(StepInputSpec):

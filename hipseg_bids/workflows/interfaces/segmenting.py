@@ -13,7 +13,8 @@ from hipseg_bids.inputs.reference_masks import load_reference
 from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, LABELS, MANUAL, OK, UNTRACED
 from hipseg_bids.measures.results import Result, Segmentation
 from hipseg_bids.segmenters.base import Segmenter
-from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load, outcome_of
+from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load
+from hipseg_bids.workflows.outcomes import outcome_of
 
 
 class _LocateInputSpec(StepInputSpec):

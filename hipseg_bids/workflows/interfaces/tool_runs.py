@@ -20,7 +20,8 @@ from hipseg_bids.imaging.scans import Scan, load_scan
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.launch.jobs import private_folder
 from hipseg_bids.segmenters.tool import Tool
-from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load, outcome_of
+from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load
+from hipseg_bids.workflows.outcomes import outcome_of
 
 
 @dataclass(frozen=True)
