@@ -18,6 +18,12 @@ from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.outputs.tsv import tsv_header, tsv_lines
 
 UNITS = {'mm3': 'mm^3', 'mm': 'mm', 'ml': 'mL', 'percent': '%'}
+FORMATS = {  # BIDS's name for each type that pandas finds; any other is text
+    'boolean': 'boolean',
+    'integer': 'integer',
+    'floating': 'number',
+    'mixed-integer-float': 'number',
+}
 TABLES = {
     'exclusions': {'reason': 'Why the user excluded it.'},
     'missing': {'reason': 'Why this scan or person has no result that counts.'},
@@ -52,7 +58,7 @@ def row_table_writer(
     with files.open(f'group/{table.name}.tsv') as stream:
         stream.write(tsv_header(table.meanings))
         yield write
-    _write_sidecar(files, table.name, table.meanings.items())
+    _write_sidecar(files, table.name, table.meanings.items(), table.formats)
 
 
 def write_table(
@@ -62,14 +68,22 @@ def write_table(
     values = frame.astype(object).where(frame.notna(), None).to_numpy().T.tolist()
     files.write({f'group/{name}.tsv': tsv_header(frame.columns) + tsv_lines(values)})
     meanings = ((each, (given or {}).get(each) or _meaning(name, each)) for each in frame.columns)
-    _write_sidecar(files, name, meanings)
+    formats = {
+        column: FORMATS.get(pd.api.types.infer_dtype(cells), 'string')
+        for column, cells in zip(frame.columns, values, strict=True)
+        if any(cell is not None for cell in cells)
+    }
+    _write_sidecar(files, name, meanings, formats)
 
 
-def _write_sidecar(files: Transaction, name: str, meanings: Iterable[tuple[str, str]]) -> None:
+def _write_sidecar(
+    files: Transaction, name: str, meanings: Iterable[tuple[str, str]], formats: Mapping[str, str]
+) -> None:
     sidecar = {}
     for column, meaning in meanings:
         units = UNITS.get(column.rpartition('_')[2])
-        sidecar[column] = {'Description': meaning} | ({'Units': units} if units else {})
+        fields = {'Description': meaning, 'Units': units, 'Format': formats.get(column)}
+        sidecar[column] = {key: value for key, value in fields.items() if value}
     files.write({f'group/{name}.json': json_bytes(sidecar)})
 
 

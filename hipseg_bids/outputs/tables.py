@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import get_type_hints
+from typing import get_args, get_type_hints
 
 from hipseg_bids.measures.rows import (
     ImageQualityRow,
@@ -21,6 +21,7 @@ KEY_MEANINGS = {
     'scan': "The input's name without suffix and extension.",
     'contrast': 'The contrast that was segmented, such as T1w.',
 }
+FORMATS = {str: 'string', float: 'number', int: 'integer', bool: 'boolean'}  # BIDS's names
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class RowTable:
             if name == self.contrast_after:
                 meanings['contrast'] = KEY_MEANINGS['contrast']
         return meanings
+
+    @cached_property
+    def formats(self) -> dict[str, str]:
+        """Give the type of each column, by BIDS's name for it."""
+        hints = get_type_hints(self.row_type)
+        kinds = {name: hints.get(name, str) for name in self.meanings}
+        return {name: FORMATS[(*get_args(kind), kind)[0]] for name, kind in kinds.items()}
 
     @cached_property
     def figures(self) -> list[str]:
