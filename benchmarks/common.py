@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,30 @@ class Labelled:
     name: str
     image: Volume
     labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a command took. Processor time includes its workers; memory is the largest one's."""
+
+    seconds: float
+    processor_seconds: float
+    peak_mib: float
+
+    def __str__(self) -> str:
+        busy = f'{self.processor_seconds:.1f} s of processor'
+        return f'{self.seconds:.1f} s, {busy}, {self.peak_mib:.0f} MiB'
+
+
+def cost_of(command: list, folder: str | None = None) -> Cost:
+    """Run a command, in ``folder`` if one is given, and raise an error if it fails."""
+    started, quiet = time.perf_counter(), subprocess.DEVNULL
+    process = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f'{command} failed')
+    busy = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - started, busy, usage.ru_maxrss / 2**10)
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

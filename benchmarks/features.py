@@ -2,63 +2,72 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import shutil
-import subprocess
-import time
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
+from nibabel.affines import from_matvec
 
 from benchmarks import common
 from hipseg_bids.imaging.grids import Volume
 
-FEATURES = {
-    'hipnet alone': ['participant', *common.HIPNET_ALONE],
-    'default': ['participant'],
-    'default, tissue': ['participant', '--tissue'],
-    'default, retest': ['participant', '--retest', 'run'],
-    'group after that': ['group'],
+PERSON = 'sub-0002'
+ASEG_HIPPOCAMPUS = ['17', '53']
+FEATURES = {  # flags that are added to hipnet with its pages; paths start in the study's folder
+    'plain': [],
+    'tissue': ['--tissue'],
+    'rescans': ['--retest', 'run'],
+    'manual': ['--reference', 'manual', '--reference-labels', *ASEG_HIPPOCAMPUS],
+    'import': ['--derivatives', 'freesurfer=subjects'],
 }
 
 
-def write_scans(data_dir: Path, bids_dir: Path, count: int, factor: int) -> None:
-    """Write repeats of one head, with each voxel divided ``factor`` times along each axis."""
-    head = common.load(data_dir / 'aomic/sub-0002/anat/sub-0002_T1w.nii.gz')
-    data = head.data.astype(np.int16).repeat(factor, 0).repeat(factor, 1).repeat(factor, 2)
-    first = common.save_scan(bids_dir, '1', Volume(data, head.affine / [*[factor] * 3, 1]))
-    for run in range(2, count + 1):
-        shutil.copy(first, first.with_name(f'sub-1_run-{run}_T1w.nii.gz'))
+def divided(image: Volume, factor: int) -> Volume:
+    """Divide each voxel ``factor`` times along each axis."""
+    data = image.data.repeat(factor, 0).repeat(factor, 1).repeat(factor, 2)
+    finer = from_matvec(np.eye(3) / factor, np.full(3, (1 / factor - 1) / 2))
+    return Volume(data, image.affine @ finer)
 
 
-def measure(command: list) -> tuple[float, float]:
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f'{command} failed')
-    return time.perf_counter() - started, usage.ru_maxrss / 2**10
+def write_study(data_dir: Path, folder: Path, count: int, factor: int) -> None:
+    """Write ``count`` runs of one head, each with labels on its grid and FreeSurfer's result."""
+    head = common.load(data_dir / f'aomic/{PERSON}/anat/{PERSON}_T1w.nii.gz')
+    aseg = data_dir / f'aomic/derivatives/freesurfer/{PERSON}/mri/aseg.mgz'
+    labels = common.load(aseg).sample(head.grid, order=0)
+    scan, tracing = (
+        common.save_scan(folder / 'originals', name, divided(Volume(data, head.affine), factor))
+        for name, data in {'scan': np.int16(head.data), 'tracing': np.uint8(labels)}.items()
+    )
+    for run in range(1, count + 1):
+        copies = {
+            f'bids/sub-1/anat/sub-1_run-{run}_T1w.nii.gz': scan,
+            f'manual/sub-1/anat/sub-1_run-{run}_dseg.nii.gz': tracing,
+            f'subjects/sub-1_run-{run}/mri/aseg.mgz': aseg,
+        }
+        for name, original in copies.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(original, folder / name)
 
 
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument('--app', type=shlex.split, default=common.APP, help='such as a container')
-    arguments, rows = parser.parse_args(), {}
-    for factor, count in product((1, 2), (1, 20)):
+    parser.add_argument('--features', nargs='+', choices=FEATURES, default=list(FEATURES))
+    parser.add_argument('--mm', nargs='+', type=float, choices=(1, 0.5), default=(1, 0.5))
+    parser.add_argument('--scans', nargs='+', type=int, default=(1, 20))
+    parser.add_argument('--nprocs', default='1', help="the app's own option (default: 1)")
+    arguments = parser.parse_args()
+    for count, mm in product(arguments.scans, arguments.mm):
         with TemporaryDirectory() as name:
-            bids_dir, out = Path(name, 'bids'), Path(name, 'out')
-            write_scans(arguments.data_dir, bids_dir, count, factor)
-            for feature, flags in FEATURES.items():
-                if flags[0] == 'participant':
-                    shutil.rmtree(out, ignore_errors=True)
-                figures = measure([*arguments.app, bids_dir, out, *flags])
-                column = rows.setdefault(f'{count} at {1 / factor:g} mm', {})
-                column[feature] = '{:.1f} s, {:.0f} MiB'.format(*figures)
-    print(pd.DataFrame(rows).to_string())
+            write_study(arguments.data_dir, Path(name), count, round(1 / mm))
+            for feature in arguments.features:
+                start = [*arguments.app, 'bids', f'out-{feature}']
+                flags = ['--segmenters', 'hipnet', '--nprocs', arguments.nprocs]
+                cost = common.cost_of([*start, 'participant', *flags, *FEATURES[feature]], name)
+                print(f'{feature}, {count} at {mm:g} mm: {cost}', flush=True)
 
 
 if __name__ == '__main__':

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks import common
-from benchmarks.features import measure
 from hipseg_bids.group.stats.paper_model import PaperModel
 from tests.cohorts import write_cohort
 from tests.oracle import ask_r, lmer
@@ -18,8 +17,8 @@ from tests.oracle import ask_r, lmer
 METHODS, COVARIATES = 12, ['age', 'sex']
 
 
-def time_group(root: Path) -> tuple[float, float]:
-    return measure([*common.APP, root / 'bids', root / 'out', 'group'])
+def time_group(root: Path) -> common.Cost:
+    return common.cost_of([*common.APP, root / 'bids', root / 'out', 'group'])
 
 
 def race_lmertest(root: Path) -> None:
@@ -41,8 +40,7 @@ def main() -> None:
     for people in (sizes := parser.parse_args().people):
         with TemporaryDirectory() as name:
             write_cohort(Path(name), people, METHODS)
-            seconds, mib = time_group(Path(name))
-            print(f'{people} people, {METHODS} methods: {seconds:.1f} s, {mib:.0f} MiB')
+            print(f'{people} people, {METHODS} methods: {time_group(Path(name))}')
             if people == min(sizes):
                 race_lmertest(Path(name))
 
