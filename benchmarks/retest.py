@@ -16,10 +16,11 @@ from benchmarks import common
 from benchmarks.group import time_group
 from hipseg_bids.imaging.boxes import box2std_xfm
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.halfway import register_heads
 from hipseg_bids.imaging.image_quality import image_quality
+from hipseg_bids.imaging.itk import resampled
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.reading import read_scan
-from hipseg_bids.imaging.rigid import register_heads, resampled
 from tests.cohorts import write_cohort
 
 SHOWN = ['method', 'hemi', 'n', 'icc_a1', 'dice', 'abs_difference_percent']
@@ -76,7 +77,7 @@ def report_registration(paths: list[Path]) -> None:
         for degrees, mm in (5, 5), (20, 30), (20, 30):
             later, motion = moved_copy(first, random, degrees, mm)
             started = time.process_time()
-            match = register_heads(first, locate(first), later, locate(later))
+            match = register_heads((first, later), (locate(first), locate(later)))
             gaps = apply_affine(match.xfm, centres) - apply_affine(motion, centres)
             rows.append((np.linalg.norm(gaps, axis=1).max(), time.process_time() - started))
     print(
@@ -122,11 +123,7 @@ def main() -> None:
     with TemporaryDirectory() as name:
         report_oasis(data_dir / 'oasis', Path(name, 'oasis'))
         write_cohort(Path(name), 928, methods=1, sessions=3, subdivisions=28)
-        print(
-            '928 people, 3 scans, 56 subdivisions: {:.1f} s, {:.0f} MiB'.format(
-                *time_group(Path(name))
-            )
-        )
+        print(f'928 people, 3 scans, 56 subdivisions: {time_group(Path(name))}')
 
 
 if __name__ == '__main__':

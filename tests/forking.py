@@ -15,7 +15,7 @@ from hipseg_bids.cli.main import ENVIRONMENT, main
 CONTEXT = multiprocessing.get_context('forkserver')
 CONTEXT.set_forkserver_preload(
     [
-        *('hipseg_bids.cli.participant', 'hipseg_bids.cli.group', 'hipseg_bids.imaging.rigid'),
+        *('hipseg_bids.cli.participant', 'hipseg_bids.cli.group', 'hipseg_bids.imaging.itk'),
         'hipseg_bids.workflows.execution',
         *('matplotlib.backends.backend_pdf', 'nilearn.datasets', 'pytest', 'tests.forking'),
     ]

@@ -11,10 +11,11 @@ from scipy import ndimage
 from benchmarks.retest import FAULTS, moved_copy
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.stats.reliability import bland_altman, intraclass, repeated
+from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.halfway import MIN_LIKENESS, register_heads
 from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.reading import read_scan
-from hipseg_bids.imaging.rigid import register_heads
 from hipseg_bids.inputs.repeats import first_of_repeats
 from hipseg_bids.inputs.sources import Source
 from tests.cohorts import write_cohort
@@ -84,9 +85,12 @@ def test_which_scans_are_repeats(tmp_path, kind, names, expected):
     assert found == {name: first or name for name, first in expected.items()}
 
 
-def test_a_known_motion_is_recovered(brain, scan):
+@pytest.mark.parametrize('sign', [1, -1])
+def test_a_known_motion_is_recovered_in_either_contrast(brain, scan, sign):
     moved, truth = moved_copy(brain, np.random.default_rng(0), degrees=20, mm=30)
-    match = register_heads(brain, scan.location, moved, locate(moved))
+    shown = Volume(sign * moved.data, moved.affine)
+    match = register_heads((brain, shown), (scan.location, locate(moved)))
+    assert sign * match.likeness > MIN_LIKENESS
     centres = [box.grid.corners().mean(axis=0) for box in scan.boxes.values()]
     error = apply_affine(match.xfm, centres) - apply_affine(truth, centres)
     assert np.linalg.norm(error, axis=1).max() < 0.2

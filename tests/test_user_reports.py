@@ -20,8 +20,8 @@ from scipy import ndimage
 from benchmarks.simulations import flooded, peeled
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.itk import resampled
 from hipseg_bids.imaging.patches import Patch, most_probable
-from hipseg_bids.imaging.rigid import resampled
 from hipseg_bids.measures.metrics import Shape, distance
 from hipseg_bids.segmenters import get_segmenter
 from hipseg_bids.segmenters.launch.config import ToolConfig

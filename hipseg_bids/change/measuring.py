@@ -14,7 +14,7 @@ from hipseg_bids.change.pairs import Pair, basis_of
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import box_grid
 from hipseg_bids.imaging.grids import Volume
-from hipseg_bids.imaging.halfway import Alignment, align_halfway
+from hipseg_bids.imaging.halfway import MIN_LIKENESS, Alignment, align_halfway
 from hipseg_bids.imaging.locating import Location, locate
 from hipseg_bids.imaging.reading import checksum, read_scan
 from hipseg_bids.inputs.protocols import protocol_differences
@@ -23,7 +23,6 @@ from hipseg_bids.measures.direct_change import SHAPE, cut_pair, deformation_betw
 from hipseg_bids.outputs.record import Record, rounded
 from hipseg_bids.reports.change_figures import AlignedSide
 
-MIN_LIKENESS = 0.8  # two people reach about 0.65, and two scans of one head 0.95
 MAX_VOXEL_MM = 1.75
 # Beyond these ratios between the two scans, a pair is flagged.
 MAX_VOXEL_RATIO, MAX_CONTRAST_RATIO, MAX_SCALE_RATIO = 1.08, 1.2, 1.06

@@ -15,6 +15,7 @@ import numpy as np
 from hipseg_bids.errors import DataError
 from hipseg_bids.extras.base import Extra, Product, Request
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.halfway import MIN_LIKENESS, register_heads
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.reading import checksum, read_scan
@@ -30,7 +31,6 @@ from hipseg_bids.outputs.tables import KEY_MEANINGS, RowTable
 from hipseg_bids.reports.page_section import PageSection
 
 LOGGER = logging.getLogger(__name__)
-MIN_CORRELATION = 0.5
 MISMATCH = 'it does not match the first scan'
 
 
@@ -117,19 +117,18 @@ class Rescans(Extra[RepeatRequest, Registration]):
         if not request.inputs:
             found.first_sha256, found.from_first = scan.sha256, np.eye(4).tolist()
             return Product(found)
-        from hipseg_bids.imaging.rigid import register_heads
         from hipseg_bids.reports.head_figures import draw_registration
 
         assert scan.location
         try:
             found.first_sha256, first = checksum(request.inputs[0]), read_scan(request.inputs[0])
-            match = register_heads(first, locate(first), read_scan(scan.path), scan.location)
+            match = register_heads((first, read_scan(scan.path)), (locate(first), scan.location))
         except DataError as error:
             raise DataError(f'the first scan cannot be used: {error}') from error
-        found.from_first, found.correlation = match.xfm.tolist(), match.correlation
-        if match.correlation < MIN_CORRELATION:
+        found.from_first, found.correlation = match.xfm.tolist(), match.likeness
+        if match.likeness < MIN_LIKENESS:
             found.status = (
-                f'{MISMATCH} (correlation {match.correlation:.2f}); '
+                f'{MISMATCH} (correlation {match.likeness:.2f}); '
                 'it may be of another person, mirrored or badly degraded'
             )
         moved = Volume(first.data, match.xfm @ first.affine)

@@ -26,6 +26,7 @@ POINTS = 16_000
 RIGID, SCALED = 6, 9  # the numbers of parameters
 SKULL_MM = (3.0, 13.0)  # outside the cranium: beyond the brain's reach, and short of loose scalp
 BLOCK_MM, MIN_BLOCK_POINTS = 30.0, 25
+MIN_LIKENESS = 0.8  # two people reach about 0.65, and two scans of one head 0.95
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,22 @@ class Alignment:
     contrast: float
 
 
+@dataclass(frozen=True)
+class Match:
+    """How one scan lies on another.
+
+    Attributes
+    ----------
+    xfm
+        The rigid affine from the first scan's world to the second's.
+    likeness
+        As in :class:`Alignment`, but negative if the contrasts are opposite.
+    """
+
+    xfm: np.ndarray
+    likeness: float
+
+
 def align_halfway(scans: tuple[Volume, Volume], places: tuple[Location, Location]) -> Alignment:
     """Align two scans rigidly by their brains, starting from where each head was located.
 
@@ -62,34 +79,69 @@ def align_halfway(scans: tuple[Volume, Volume], places: tuple[Location, Location
     DataError
         If they have too little of the brain in common.
     """
-    starts = [head_pose(place.std2anat_xfm) for place in places]
-    heads = [_Head(*each) for each in zip(scans, places, starts, strict=True)]
-    cranium = (heads[0].cranium + heads[1].cranium) / 2
-    seen = ndimage.binary_erosion(heads[0].covered & heads[1].covered)
-    brain = _points_in(ndimage.binary_erosion(cranium > 0.5, iterations=2) & seen)
-    if len(brain) < POINTS / 10:
-        raise DataError('the scans have too little of the brain in common')
-    half = _fit([head.coarse for head in heads], brain[::3], np.eye(4), RIGID)
-    fine = [head.fine for head in heads]
-    half = _fit(fine, brain, half, RIGID)
-    # Letting the size go free keeps a brain that has shrunk like itself.
-    likeness = _likeness(fine, brain, _fit(fine, brain[::2], half, SCALED))
+    pair = _Pair(scans, places)
+    half, likeness = pair.align_brains()
     scale = None
     if not any(place.stripped for place in places):
-        skull = _points_in(_skull(cranium) & seen)
+        skull = _points_in(_skull(pair.cranium) & pair.seen)
         if len(skull) > POINTS / 4:
-            scale = float(np.linalg.det(_fit(fine, skull, half, SCALED)) ** 2)
-    half = half @ np.diag([*[(scale or 1) ** (1 / 6)] * 3, 1])
-    poses = starts[0] @ np.linalg.inv(half), starts[1] @ half
+            scale = float(np.linalg.det(_fit(pair.fine, skull, half, SCALED)) ** 2)
+    poses = pair.poses(half @ np.diag([*[(scale or 1) ** (1 / 6)] * 3, 1]))
     to_halfway = np.linalg.solve(poses, [place.std2anat_xfm for place in places]).mean(axis=0)
-    first, second = (head.contrast(brain) for head in heads)
+    first, second = (head.contrast(pair.brain) for head in pair.heads)
     return Alignment(poses, to_halfway, likeness, scale, second / first)
+
+
+def register_heads(scans: tuple[Volume, Volume], places: tuple[Location, Location]) -> Match:
+    """Find the rigid motion between two scans of one head, of the same or the opposite contrast.
+
+    It starts from where each head was located, so the headers need not agree at all.
+
+    Raises
+    ------
+    DataError
+        If they have too little of the brain in common.
+    """
+    pair = _Pair(scans, places)
+    first, second = (head.coarse.at(pair.brain, np.eye(4)) for head in pair.heads)
+    if opposite := np.cov(first, second)[0, 1] < 0:
+        pair.heads[1].invert()
+    half, likeness = pair.align_brains()
+    start, end = pair.poses(half)
+    return Match(end @ np.linalg.inv(start), -likeness if opposite else likeness)
+
+
+class _Pair:
+    """Two heads, each upright as it was located, and points in the brain that both show."""
+
+    def __init__(self, scans: tuple[Volume, Volume], places: tuple[Location, Location]) -> None:
+        self.heads = first, second = [_Head(*each) for each in zip(scans, places, strict=True)]
+        self.fine = [first.fine, second.fine]
+        self.cranium = (first.cranium + second.cranium) / 2
+        self.seen = ndimage.binary_erosion(first.covered & second.covered)
+        inside = ndimage.binary_erosion(self.cranium > 0.5, iterations=2)
+        self.brain = _points_in(inside & self.seen)
+        if len(self.brain) < POINTS / 10:
+            raise DataError('the scans have too little of the brain in common')
+
+    def align_brains(self) -> tuple[np.ndarray, float]:
+        """Give half of the rigid motion from the first brain to the second, and their likeness."""
+        half = _fit([head.coarse for head in self.heads], self.brain[::3], np.eye(4), RIGID)
+        half = _fit(self.fine, self.brain, half, RIGID)
+        # Letting the size go free keeps a brain that has shrunk like itself.
+        scaled = _fit(self.fine, self.brain[::2], half, SCALED)
+        return half, _likeness(self.fine, self.brain, scaled)
+
+    def poses(self, half: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the affines from the halfway space to each scan's world."""
+        return self.heads[0].pose @ np.linalg.inv(half), self.heads[1].pose @ half
 
 
 class _Head:
     """A scan's detail on ``HEAD_GRID`` and ``COARSE_GRID``."""
 
-    def __init__(self, scan: Volume, place: Location, pose: np.ndarray) -> None:
+    def __init__(self, scan: Volume, place: Location) -> None:
+        self.pose = pose = head_pose(place.std2anat_xfm)
         image = resample(scan.shrunk(2.0), HEAD_GRID.moved(pose))
         low, high = np.percentile(image[::3, ::3, ::3], [0.1, 99.9]).astype(np.float32)
         image = (image.clip(low, high) - low) / ((high - low) or 1)
@@ -98,6 +150,11 @@ class _Head:
         self.coarse = _Detail(self._blocks, COARSE_GRID)
         self.cranium = resample(place.cranium, COARSE_GRID.moved(pose), zero_outside=True)
         self.covered = scan.grid.covers(COARSE_GRID.moved(pose))
+
+    def invert(self) -> None:
+        """Turn dark detail bright, so that it can be matched with the opposite contrast."""
+        for detail in self.fine, self.coarse:
+            detail.data *= -1
 
     def contrast(self, points: np.ndarray) -> float:
         """Give the log of white matter's brightness over grey's, with bias taken out."""
@@ -113,13 +170,13 @@ class _Detail:
         detail = local_z_scores(
             smooth(image, 0.6), lambda values: moving_mean(values, NEIGHBOURHOOD_VOXELS)
         )
-        self._data, self._to_voxels = detail, np.linalg.inv(grid.affine)
+        self.data, self._to_voxels = detail, np.linalg.inv(grid.affine)
         self._step_mm = float(grid.spacing[0]) / 2
 
     def at(self, points: np.ndarray, xfm: np.ndarray) -> np.ndarray:
         """Give the values where ``xfm`` sends ``points`` (..., 3)."""
         indices = apply_affine((self._to_voxels @ xfm).astype(np.float32), points)
-        return interpolate(self._data, np.moveaxis(indices, -1, 0))
+        return interpolate(self.data, np.moveaxis(indices, -1, 0))
 
     def slopes(self, points: np.ndarray, xfm: np.ndarray) -> np.ndarray:
         """Give the slopes by millimetres there, shape (n, 3)."""

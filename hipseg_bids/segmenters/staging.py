@@ -42,7 +42,7 @@ def stage(source: Path, target: Path, *, conform: bool = False) -> None:
 
 
 def _resampled(scan: Volume, grid: Grid) -> Volume:
-    from hipseg_bids.imaging.rigid import resampled  # SimpleITK is slow to import
+    from hipseg_bids.imaging.itk import resampled  # SimpleITK is slow to import
 
     return resampled(scan, grid)
 

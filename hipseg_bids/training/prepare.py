@@ -11,8 +11,8 @@ from nibabel.affines import from_matvec
 
 from hipseg_bids.imaging.boxes import box_grid
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.itk import to_itk
 from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI, COARSE_MM
-from hipseg_bids.imaging.rigid import to_itk
 from hipseg_bids.imaging.templates import template_path
 from hipseg_bids.training import sources
 from hipseg_bids.training.decathlon import place_crop

@@ -11,6 +11,8 @@ from nibabel.affines import apply_affine
 from hipseg_bids.errors import DataError
 from hipseg_bids.extras.tissue.unified import Channels
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.halfway import register_heads
+from hipseg_bids.imaging.itk import resampled
 from hipseg_bids.imaging.locating import Location, locate
 from hipseg_bids.imaging.priors import load_priors
 from hipseg_bids.imaging.reading import read_scan
@@ -18,7 +20,7 @@ from hipseg_bids.imaging.reading import read_scan
 WORKING_MM = 1.0
 MAX_T2W_MM = 1.5  # or the T1w's own largest voxel edge
 MIN_COVERAGE = 0.995
-MIN_ANTICORRELATION = 0.3  # one head's two contrasts give about 0.5, and two heads' under 0.2
+MIN_ANTICORRELATION = 0.6  # one head's two contrasts give about 0.8, and two people's under 0.5
 
 
 def read_working(path: Path) -> Volume:
@@ -37,22 +39,20 @@ def coverage(grid: Grid, location: Location) -> float:
 
 def aligned_t2w(path: Path, t1w: Volume, location: Location) -> Volume:
     """Bring a T2w to the T1w's grid, or raise :class:`DataError` if it would not help."""
-    from hipseg_bids.imaging.rigid import register_heads, resampled
-
     t2w = read_working(path)
     if (coarsest := t2w.grid.spacing.max()) > max(MAX_T2W_MM, t1w.grid.spacing.max()) + 0.05:
         raise DataError(f'its slices of {coarsest:.1f} mm are too thick')
     own = locate(t2w)
     if own.stripped and not location.stripped:
         raise DataError('it is skull-stripped and the T1w is not')
-    match = register_heads(t1w, location, t2w, own)
+    match = register_heads((t1w, t2w), (location, own))
     t2w = Volume(t2w.data, np.linalg.solve(match.xfm, t2w.affine))
     if coverage(t2w.grid, location) < MIN_COVERAGE * coverage(t1w.grid, location):
         raise DataError('it covers only part of the brain')
-    if match.correlation > MIN_ANTICORRELATION:
+    if match.likeness > MIN_ANTICORRELATION:
         raise DataError("its contrast is a T1w's")
-    if match.correlation > -MIN_ANTICORRELATION:
-        raise DataError(f'it does not match the T1w (correlation {match.correlation:.2f})')
+    if match.likeness > -MIN_ANTICORRELATION:
+        raise DataError(f'it does not match the T1w (correlation {match.likeness:.2f})')
     return resampled(t2w, t1w.grid)
 
 

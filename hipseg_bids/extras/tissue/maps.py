@@ -8,8 +8,8 @@ from hipseg_bids.extras.tissue.fitting import Maps
 from hipseg_bids.extras.tissue.rows import TissueTables
 from hipseg_bids.extras.tissue.summaries import LEVELS
 from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.itk import resampled
 from hipseg_bids.imaging.patches import Patch
-from hipseg_bids.imaging.rigid import resampled
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.imaging.writing import gzipped, image_files, image_like
 from hipseg_bids.inputs.sources import Source

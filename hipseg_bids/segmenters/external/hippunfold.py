@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from hipseg_bids.files import write_json
+from hipseg_bids.imaging.halfway import register_heads
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.scans import Scan
@@ -185,10 +186,8 @@ def _to_scan_xfm(anchor: Path, scan: Scan) -> np.ndarray | None:
     source = Path(f'{_scan_prefix(anchor)}_desc-preproc_{contrast}.nii.gz')
     if f'_{contrast}.' in scan.path.name or not source.is_file() or scan.location is None:
         return None
-    from hipseg_bids.imaging.rigid import register_heads  # SimpleITK is slow to import
-
     other = read_scan(source)
-    return register_heads(other, locate(other), read_scan(scan.path), scan.location).xfm
+    return register_heads((other, read_scan(scan.path)), (locate(other), scan.location)).xfm
 
 
 TOOL = HippUnfold
