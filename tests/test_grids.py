@@ -62,3 +62,12 @@ def test_the_likeliest_label_wins_and_the_first_wins_a_tie():
     rows = {17: [0.9, 0.6, 0.7, 0.5], 18: [0.1, 0.8, 0.7, 0.5]}
     patches = {key: Patch(np.float32(row).reshape(4, 1, 1), window) for key, row in rows.items()}
     assert most_probable(patches).within(window).ravel().tolist() == [17, 18, 17, 0]
+
+
+@given(seeds, st.permutations(range(3)), st.sets(st.integers(0, 2)))
+def test_block_means_do_not_depend_on_the_layout_in_memory(seed, order, flipped):
+    data = np.random.default_rng(seed).integers(0, 3000, (13, 9, 11), np.int16)
+    stored = np.flip(data, tuple(flipped)).transpose(order).copy()
+    view = np.flip(stored.transpose(np.argsort(order)), tuple(flipped))
+    expected = data[:12, :8, :9].reshape(3, 4, 4, 2, 3, 3).mean(axis=(1, 3, 5))
+    assert np.allclose(Volume(view, np.diag([1, 2, 1.3, 1])).shrunk(4).data, expected)

@@ -124,21 +124,29 @@ class Volume:
     def shrunk(self, spacing: float) -> Volume:
         """Average whole blocks of voxels, each as near ``spacing`` mm wide as can be."""
         factors = np.clip(np.round(spacing / self.grid.spacing), 1, self.data.shape).astype(int)
-        data = self.data
-        # Slowest axis first, so that the one pass over every voxel reads memory in order.
-        for axis in np.argsort(-np.abs(data.strides)):
-            data = _sum_blocks(data, int(axis), int(factors[axis]))
+        whole = self.data[tuple(map(slice, self.data.shape - self.data.shape % factors))]
+        # The one pass over every voxel is several times faster in the order of memory.
+        flipped = tuple(np.flatnonzero(np.array(whole.strides) < 0))
+        order = np.argsort(-np.abs(whole.strides))
+        sums = _sum_cubes(np.flip(whole, flipped).transpose(order), *factors[order])
+        means = np.flip(sums.transpose(np.argsort(order)), flipped) / np.float32(factors.prod())
         blocks = from_matvec(np.diag(factors.astype(float)), (factors - 1) / 2)
-        return Volume(data / np.float32(factors.prod()), self.affine @ blocks)
+        return Volume(means, self.affine @ blocks)
+
+
+def _sum_cubes(data: np.ndarray, depth: int, height: int, width: int) -> np.ndarray:
+    """Sum blocks of voxels, one slab at a time so that it stays in the processor's cache."""
+    slabs = (data[start : start + depth] for start in range(0, len(data), depth))
+    rows = [_sum_blocks(_sum_blocks(slab, 0, depth), 1, height) for slab in slabs]
+    return _sum_blocks(np.concatenate(rows), 2, width)
 
 
 def _sum_blocks(data: np.ndarray, axis: int, size: int) -> np.ndarray:
-    data = np.moveaxis(data, axis, 0)
-    stop = len(data) - len(data) % size
-    total = data[:stop:size].astype(np.float32)
+    before = (slice(None),) * axis
+    total = data[(*before, slice(0, None, size))].astype(np.float32)
     for start in range(1, size):
-        total += data[start:stop:size]
-    return np.moveaxis(total, 0, axis)
+        total += data[(*before, slice(start, None, size))]
+    return total
 
 
 def fit_affine(source: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -71,7 +71,7 @@ def cleaned(stored: Image) -> Image:
         data = -data.astype(np.float32)
     if data.dtype.kind == 'f':
         data = data.astype(np.float32, copy=False)
-        if missing := data.size - np.count_nonzero(np.isfinite(data)):
+        if missing := _count_missing(data):
             data = _fill_missing(data)
             notes.append(
                 f'{missing} voxels were not finite and were filled from their neighbours.'
@@ -195,6 +195,10 @@ def _stored_voxels(path: Path, image: Any) -> np.ndarray:
     if not data.dtype.isnative:
         data = data.byteswap(inplace=True).view(data.dtype.newbyteorder())
     return data.T
+
+
+def _count_missing(data: np.ndarray) -> int:
+    return sum(plane.size - np.count_nonzero(np.isfinite(plane)) for plane in data.T)
 
 
 def _fill_missing(data: np.ndarray) -> np.ndarray:

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec
+from scipy.ndimage import map_coordinates
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import LEFT_CENTRE_MNI, Box, box_grid, cut_box
 from hipseg_bids.imaging.contrast import read_contrast
 from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
 from hipseg_bids.imaging.image_quality import image_quality
+from hipseg_bids.imaging.interpolation import resample
 from hipseg_bids.imaging.locating import Location, locate
 from hipseg_bids.imaging.reading import Image, checksum, read_scan
 from hipseg_bids.imaging.writing import geometry_only
@@ -93,7 +95,9 @@ def _preview(image: Volume, location: Location) -> tuple[Volume, ...]:
     for shape, axis in zip(PREVIEW_SHAPES, np.eye(3), strict=True):
         offset = from_matvec(np.eye(3), crossing * axis)
         grid = Grid.centred(shape, PREVIEW_MM).moved(pose @ offset)
-        values = image.sample(grid, fill=np.nan)
-        values[location.cranium.sample(grid) < PREVIEW_CRANIUM] = np.nan
+        shown = resample(location.cranium, grid, zero_outside=True) >= PREVIEW_CRANIUM
+        voxels = apply_affine(np.linalg.solve(image.affine, grid.affine), np.argwhere(shown))
+        values = np.full(shape, np.nan, np.float32)
+        values[shown] = map_coordinates(image.data, voxels.T, np.float32, order=1, cval=np.nan)
         planes.append(Volume(values, grid.affine))
     return tuple(planes)
