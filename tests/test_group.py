@@ -48,7 +48,8 @@ def test_pages_stand_alone_and_the_verdict_comes_first(demo_out):
     assert 'Warfield' in subject
     links = re.findall('(?:href|src)="([^"#]+)', subject + group)
     assert {link for link in links if not link.startswith(('data:', './group/'))} == {
-        f'./sub-sim0{index}.html' for index in (1, 2, 3)
+        './review.html',
+        *(f'./sub-sim0{index}.html' for index in (1, 2, 3)),
     }
 
 

@@ -178,7 +178,7 @@ def test_exclusions(tmp_path, side):
     path, scans = tmp_path / 'exclude.tsv', {'sub-01_ses-1', 'sub-02'}
     path.write_text(f'Scan\t{side}\treason\n01_ses-1_T1w.nii.gz\tleft\tcyst\nsub-02\tn/a\n')
     exclusions = read_exclusions(path, scans)
-    assert [exclusions.sides_kept(scan) for scan in sorted(scans)] == [('R',), ()]
+    assert [exclusions.sides_kept(scan, 'T1w') for scan in sorted(scans)] == [('R',), ()]
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ def test_no_reports_keeps_pages_and_keeps_them_true(study):
     assert 'sub-01.html went out of date' in study.run(*ONE, methods=('synth',))
     assert 'group.html went out of date' in study.group()
     assert all((study.out / name).exists() for name in before)
-    assert all('synth' in path.read_text() for path in study.out.glob('*.html'))
+    assert all('synth' in (study.out / f'{name}.html').read_text() for name in ('group', 'sub-01'))
 
 
 def test_a_group_run_that_fails_changes_nothing(study):

@@ -5,6 +5,7 @@ of release 0.2.0 on them (also with --tissue and --retest), less its logs and ca
 """
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.browsing import opened, press
 from tests.helpers import voxels
 from tests.studies import Study, contents, trimmed
 from tests.test_participant import assert_valid_bids
@@ -36,6 +38,17 @@ def assert_same(before, after):
     keys = [name for name in before if before[name].dtype != float]
     before, after = (each.sort_values(keys, ignore_index=True) for each in (before, after))
     pd.testing.assert_frame_equal(before, after[before.columns], atol=1e-5, check_dtype=False)
+
+
+def test_its_masks_can_be_reviewed_without_the_scans(old, browser):
+    for path in old.bids.glob('sub-*'):
+        shutil.rmtree(path)
+    old.group(pages=True)
+    with opened(browser, old.out / 'review.html') as page:
+        figure = page.get_by_alt_text("Each method's outline")
+        assert figure.evaluate('image => image.decode().then(() => image.naturalWidth)')
+        press(page, 'a')
+        assert page.inner_text('#progress').startswith('Scans left: 1 of 2.')
 
 
 def test_the_group_level_gives_the_same_tables_and_changes_no_scans_file(old):

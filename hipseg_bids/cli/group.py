@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 
 from hipseg_bids.group.study import analyse_study
+from hipseg_bids.reports.review import REVIEW_PAGE
 from hipseg_bids.settings import Settings
 
 LOGGER = logging.getLogger(__name__)
@@ -19,4 +20,5 @@ def run(settings: Settings) -> int:
     print(f'Tables: {settings.output_dir / "group"}')
     if summary.page:
         print(f'Report: {summary.page}')
+        print(f'Review: {summary.page.with_name(REVIEW_PAGE)}')
     return 0

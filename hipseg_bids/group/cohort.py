@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from hipseg_bids.errors import UndefinedError, UsageError
+from hipseg_bids.errors import DataError, UndefinedError, UsageError
 from hipseg_bids.group.choosing import SHARED_FILE, choose_scans
 from hipseg_bids.group.gathering import Gathered
 from hipseg_bids.group.traits import Traits
@@ -19,6 +21,7 @@ from hipseg_bids.inputs.timeline import read_timelines
 from hipseg_bids.inputs.typed_tables import column_name, tidy
 from hipseg_bids.labels import CONSENSUS, EDITED, HEMIS, HIPPOCAMPUS, MANUAL, OK
 from hipseg_bids.measures.quality import CHECK, FAIL
+from hipseg_bids.outputs.record import ScanKeys
 from hipseg_bids.settings import Settings
 
 MAX_CODED_LEVELS = 5  # a group column with no more distinct numbers than this is taken for codes
@@ -186,6 +189,18 @@ class Cohort:
     def predictor(self, name: str) -> pd.Series:
         """Give a column for a model, refusing numbers that could be either codes or amounts."""
         return self.traits.predictor(name) if name in self.traits.names else self.column(name)
+
+    def groups_of(self, scans: Sequence[ScanKeys]) -> dict[str, str]:
+        """Name the group of any scans by their name, even of those that are not in the cohort."""
+        name, visits = self.group_column, {s.scan: (s.participant_id, s.session_id) for s in scans}
+        if name is None or self.groups is None or is_numeric_dtype(self.groups):
+            return {}
+        others = {}
+        if name in self.traits.names and visits.keys() - self.visits.keys():
+            with suppress(DataError):  # a row that no analysis reads must not stop the run
+                people = read_participants(self.settings.bids_dir, visits.values())
+                others = _as_codes(Traits(people, visits, self.settings).values(name)).to_dict()
+        return others | self.groups.to_dict()
 
     def _group_column(self) -> str | None:
         named = column_name(self.settings.group_column or '') or self.control_column

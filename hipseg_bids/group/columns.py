@@ -195,7 +195,8 @@ OWN_MEANINGS = {
     'wide': {
         f'hippocampus_{side}_mm3': (
             f"The {name} headline volume: the headline method's reported_mm3, or a corrected "
-            "mask's. Undefined if a side failed or was excluded, or is in another space."
+            "mask's. Undefined if a side failed, was excluded or rejected, or is in another "
+            'space.'
         )
         for side, name in {'L': 'left', 'R': 'right', 'total': 'total'}.items()
     },

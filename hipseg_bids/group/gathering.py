@@ -15,6 +15,7 @@ from hipseg_bids.change.pairs import basis_of
 from hipseg_bids.extras import all_extras, error_maps, rescans
 from hipseg_bids.extras.person_rows import person_rows
 from hipseg_bids.group.frames import FrameBuilder, PairMeans
+from hipseg_bids.group.review import Review
 from hipseg_bids.group.standing import Standing
 from hipseg_bids.group.tables import row_table_writer
 from hipseg_bids.inputs.exclusions import Exclusions
@@ -29,6 +30,7 @@ from hipseg_bids.outputs.record import Record, ScanKeys
 from hipseg_bids.outputs.tables import RowTable
 from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.reports.pages import MethodsText
+from hipseg_bids.settings import CONTRASTS
 
 KEYS = ('participant_id', 'scan', 'contrast')
 REGION = ('method', 'hemi', 'structure')
@@ -95,21 +97,22 @@ class Gathered:
         ]
 
 
-def gather(standing: Standing, exclusions: Exclusions, files: Transaction) -> Gathered:
+def gather(standing: Standing, review: Review, files: Transaction) -> Gathered:
     """Write the tables that are the records' rows, and keep what the analyses need of them.
 
     Parameters
     ----------
     standing
         The results that count.
-    exclusions
-        The sides that the user leaves out of every table.
+    review
+        The user's verdicts, and the sides that they leave out of every table.
     files
         Takes the tables.
     """
     with ExitStack() as stack:
-        gatherer = _Gatherer(files, stack, exclusions)
+        gatherer = _Gatherer(files, stack, review.exclusions)
         for records in standing.people():
+            review.apply(records)
             gatherer.add_person(records)
     result = gatherer.result
     result.tables = {name: builder.frame() for name, builder in gatherer.frames.items()}
@@ -135,7 +138,7 @@ class _Gatherer:
 
     def add_person(self, records: list[Record]) -> None:
         for record in records:
-            if sides := self.exclusions.sides_kept(record.scan.scan):
+            if sides := self.exclusions.sides_kept(record.scan.scan, record.scan.contrast):
                 self._add_rows(record, sides)
                 _note(self.result, record, sides)
         longest = self._add_repeats(records)
@@ -172,7 +175,8 @@ class _Gatherer:
         for series in longest.values():
             for occasion, repeat in enumerate(series):
                 keys = repeat.record.scan
-                rows = _on(self.exclusions.sides_kept(keys.scan), repeat.record.tables.volumes)
+                sides = self.exclusions.sides_kept(keys.scan, keys.contrast)
+                rows = _on(sides, repeat.record.tables.volumes)
                 if repeat.is_mismatched:
                     rows = [replace(row, volume_mm3=None, reported_mm3=None) for row in rows]
                 names = (keys.participant_id, keys.scan, keys.contrast, occasion)
@@ -184,7 +188,8 @@ class _Gatherer:
     def _is_kept(self, row: Row) -> bool:
         """Tell whether a row about several scans names no side that is excluded."""
         scans = (getattr(row, name) for name in row.__struct_fields__ if name.startswith('scan'))
-        kept = map(self.exclusions.sides_kept, scans)
+        contrast = getattr(row, 'contrast', CONTRASTS[0])
+        kept = (self.exclusions.sides_kept(scan, contrast) for scan in scans)
         return all(sides and getattr(row, 'hemi', sides[0]) in sides for sides in kept)
 
 

@@ -15,6 +15,7 @@ from hipseg_bids.files import json_bytes
 from hipseg_bids.group.analyses.error_maps import summarise_error_maps, write_mean_error_maps
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.gathering import Gathered, gather
+from hipseg_bids.group.review import Review
 from hipseg_bids.group.sections import CHANGE, run_analyses, warnings_of
 from hipseg_bids.group.standing import Standing
 from hipseg_bids.group.tables import write_table
@@ -29,10 +30,12 @@ from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.reports.blocks import Section, Table
 from hipseg_bids.reports.group import FIGURES, PAGE, write_group_page
 from hipseg_bids.reports.pages import DIRECT_CHANGE
+from hipseg_bids.reports.review import REVIEW_PAGE, write_review_page
+from hipseg_bids.reports.viewer_colours import COLOURS_FOLDER
 from hipseg_bids.settings import Settings
 
 MANIFEST = 'group/manifest.json'
-REPORT = (PAGE, FIGURES)
+REPORT = (PAGE, FIGURES, REVIEW_PAGE, COLOURS_FOLDER)
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,13 @@ def analyse_study(settings: Settings) -> StudySummary:
         raise MissingInputError(
             f'{output_dir} holds no results yet; run the participant level first'
         )
-    exclusions = read_exclusions(settings.exclude, set(map(scan_of_record, standing.paths)))
+    scans = set(map(scan_of_record, standing.paths))
+    exclusions = read_exclusions(settings.exclude, scans)
     with claimed(output_dir / 'logs', ['the group level']):
+        review = Review(output_dir, scans, exclusions)
         written = _read_manifest(output_dir)
         with Transaction(output_dir, written, MANIFEST) as files:
-            summary = _analyse(settings, standing, exclusions, files, written)
+            summary = _analyse(settings, standing, review, files, written)
             shown = [] if summary.page else [name for name in written if name.startswith(REPORT)]
             current = {name: written[name] for name in shown} | files.checksums
             files.commit(json_bytes(current), written.keys() - current.keys())
@@ -71,16 +76,19 @@ def analyse_study(settings: Settings) -> StudySummary:
 def _analyse(
     settings: Settings,
     standing: Standing,
-    exclusions: Exclusions,
+    review: Review,
     files: Transaction,
     written: dict[str, str],
 ) -> StudySummary:
-    gathered = gather(standing, exclusions, files)
-    warnings = [*standing.warnings(), *gathered.mixed_settings()]
+    gathered, exclusions = gather(standing, review, files), review.exclusions
+    warnings = [*standing.warnings(), *review.warnings(), *gathered.mixed_settings()]
     if not gathered.scans:
-        start = f'{settings.output_dir} holds no results that count and are not excluded.'
+        start = (
+            f'{settings.output_dir} holds no results that count and are not excluded or rejected.'
+        )
         raise MissingInputError('\n'.join([start, *warnings]))
     _write_lists(files, standing, exclusions)
+    review.write_table(files)
     errors = summarise_error_maps(settings.output_dir, gathered.scans)
     write_mean_error_maps(files, errors)
     cohort = Cohort(gathered, settings, exclusions)
@@ -94,9 +102,11 @@ def _analyse(
     refresh = not settings.reports and changed and owner_of(page, ()) is Owner.APP
     if settings.reports or refresh:
         _write_page(files, sections, cohort, standing, exclusions, warnings)
+        groups = cohort.groups_of([each.keys for each in review.scans])
+        write_review_page(files, review.scans, groups, review.unused, settings.bids_dir)
     warnings += [f'The page {PAGE} went out of date, and was updated.'] * refresh
     shown = page if settings.reports or refresh else None
-    return StudySummary(len(gathered.scans), len(exclusions.reasons), warnings, shown)
+    return StudySummary(len(gathered.scans), len(exclusions.rows()), warnings, shown)
 
 
 def _write_lists(files: Transaction, standing: Standing, exclusions: Exclusions) -> None:

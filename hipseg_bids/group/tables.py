@@ -26,6 +26,13 @@ FORMATS = {  # BIDS's name for each type that pandas finds; any other is text
 }
 TABLES = {
     'exclusions': {'reason': 'Why the user excluded it.'},
+    'verdicts': {
+        'verdict': 'accept or reject, from review.tsv; undefined if there is only a note.',
+        'note': "The reviewer's note.",
+        'mask': 'A digest of the mask to which the verdict belongs.',
+        'automatic_flag': 'The flag that the side has without a review.',
+        'status': 'ok if the verdict counts, or else why it does not.',
+    },
     'missing': {'reason': 'Why this scan or person has no result that counts.'},
     'notices': {'notice': 'What was set aside, has outlived a failed run, or was not checked.'},
     'success': {

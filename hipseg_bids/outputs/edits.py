@@ -55,15 +55,21 @@ def measure_edit(output_dir: Path, record: Record, *, secured: bool = False) -> 
 
     ``secured`` says that :func:`secure_edits` has run, so that no method's mask is an edit.
     """
-    changed = {} if secured else dict(_changed_in_place(output_dir, record))
-    paths = _by_age([*_saved_edits(output_dir, record.source), *changed])
-    record.edit = _read(paths[-1], record) if paths else None
+    path = edit_file(output_dir, record, secured=secured)
+    record.edit = _read(path, record) if path else None
     if (edit := record.current_edit) and record.geometry and (result := edit_result(record)):
         grid, icv = record.geometry.grid, record.tables.volumes[0].icv_mm3
         automatic = [result_of(entry) for name, entry in record.methods.items() if name != MANUAL]
         flags = edited_quality(result, automatic, record.tables.quality, grid)
         edit.volumes = list(map(rounded, volume_rows([result], None, grid, icv)))
         edit.quality = list(map(rounded, flags))
+
+
+def edit_file(output_dir: Path, record: Record, *, secured: bool = False) -> Path | None:
+    """Find the correction that was saved last; ``secured`` is as for :func:`measure_edit`."""
+    changed = {} if secured else dict(_changed_in_place(output_dir, record))
+    paths = _by_age([*_saved_edits(output_dir, record.source), *changed])
+    return paths[-1] if paths else None
 
 
 def edit_result(record: Record) -> Result | None:

@@ -36,10 +36,10 @@ def derivative_name(source: Source, ending: str, desc: str = '', **entities: str
     return str(source.relative.with_name(f'{name}_{ending}'))
 
 
-def figure_name(source: Source, desc: str) -> str:
+def figure_name(source: Source, desc: str, extension: str = 'svg') -> str:
     """Name one of a scan's figures."""
     name = _with_entities(source, desc, {})
-    return f'{source.participant_id}/figures/{name}_{source.contrast}.svg'
+    return f'{source.participant_id}/figures/{name}_{source.contrast}.{extension}'
 
 
 def record_name(source: Source) -> str:

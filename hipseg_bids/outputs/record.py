@@ -180,6 +180,7 @@ class Record(Part, kw_only=True):
     set_aside: list[SetAside] = []
     failed_attempts: dict[str, str] = {}  # the cause, by the title of the result that stayed
     figures: dict[str, str] = {}
+    slice_affines: dict[str, list[float]] = {}  # by side, from the figure `slices` to the scan
     checksums: dict[str, str] = {}  # of each listed file, as the app wrote it
     tables: ScanTables
 

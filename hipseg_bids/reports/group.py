@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import re
-from importlib import resources
 from typing import Any
 
 import pandas as pd
@@ -31,7 +29,6 @@ def write_group_page(
 ) -> None:
     """Write the page and its figures; ``content`` goes to the template as it is."""
     flagged = quality[quality['flag'] != PASS].to_dict('records')
-    script = resources.files(__package__).joinpath('templates/sorting.js').read_text()
     charts = [block for each in sections for block in each.body if isinstance(block, Chart)]
     drawn = draw_charts(charts, processors)
     rendered = [(each, [_render(block, files, drawn) for block in each.body]) for each in sections]
@@ -42,8 +39,7 @@ def write_group_page(
         pages={page.stem for page in files.output_dir.glob('sub-*.html')},
         flags=quality['flag'].value_counts().to_dict(),
         flagged=sorted(flagged, key=lambda row: -FLAGS.index(row['flag'])),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        scripts=['sorting'],
         **content,
     )
     files.write({PAGE: page})

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib import resources
 from typing import Any
 
 import jinja2
+import msgspec
+from markupsafe import Markup
 
 from hipseg_bids import __version__
 from hipseg_bids.labels import OK, SIDE_NAMES
@@ -48,13 +53,30 @@ DIRECT_CHANGE = MethodsText(
 )
 
 
-def render_page(template: str, texts: Sequence[MethodsText], **content: Any) -> bytes:
-    """Give the content of a page's file, which ends with the distinct ones of ``texts``."""
+def render_page(
+    template: str, texts: Sequence[MethodsText], scripts: Sequence[str] = (), **content: Any
+) -> bytes:
+    """Give the content of a page's file.
+
+    Parameters
+    ----------
+    template
+        The name of a file in ``templates``.
+    texts
+        How the results were made. The page ends with the distinct ones.
+    scripts
+        The names of files in ``scripts``, which are the only code that the page may run.
+    **content
+        Goes to the template as it is.
+    """
+    script = '\n'.join(map(_script, scripts))
     page = (
         _environment()
         .get_template(template)
         .render(
             content,
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             methods_texts=list(dict.fromkeys(each.text for each in texts)),
             citations=sorted({work for each in texts for work in each.citations}),
             correlated=list(dict.fromkeys(line for each in texts for line in each.correlated)),
@@ -69,6 +91,16 @@ def number(value: Any, digits: int = 0) -> str:
     return f'{value:,.{digits}f}' if defined else UNDEFINED
 
 
+def _as_json(value: Any) -> Markup:
+    """Give a typed value as JSON that cannot end the script element in which it stands."""
+    return Markup(msgspec.json.encode(value).replace(b'<', rb'\u003c').decode())
+
+
+@cache
+def _script(name: str) -> str:
+    return resources.files(__package__).joinpath(f'scripts/{name}.js').read_text('utf-8')
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -78,6 +110,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {'number': number, 'colour': colour, 'side': SIDE_NAMES.get}
-    environment.filters['shareable'] = without_paths
+    environment.filters |= {'shareable': without_paths, 'as_json': _as_json}
     environment.globals |= {'version': __version__, 'OK': OK}
     return environment

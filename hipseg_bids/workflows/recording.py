@@ -255,6 +255,7 @@ class Recorder:
 
     def _add_figures(self, masks: Masks) -> None:
         from hipseg_bids.reports.overlays import draw_scan  # a run without pages never needs this
+        from hipseg_bids.reports.slices import draw_slices
 
         results = {**masks.results, masks.headline.method: masks.headline}
         for kind, svg in draw_scan(
@@ -262,6 +263,9 @@ class Recorder:
         ).items():
             name = self.record.figures[kind] = figure_name(self.job.source, kind)
             self.files[name] = svg.encode()
+        if masks.scan.boxes:
+            name = self.record.figures['slices'] = figure_name(self.job.source, 'slices', 'jpg')
+            self.files[name], self.record.slice_affines = draw_slices(masks.scan)
 
 
 def _notes(scan: Scan) -> list[str]:

@@ -70,6 +70,11 @@ def formal_evaluation(cohort: Cohort) -> Iterator[Block]:
         'and repeated scans were averaged within each person, and a side without a mask was not '
         'scored.'
     )
+    if rejected := len(cohort.exclusions.rejected):
+        yield (
+            f'Sides that were rejected in review are not scored ({rejected}), which flatters the '
+            'method that was reviewed. To score every side, move review.tsv away.'
+        )
     if built_in := [name for name in names if name in DEFAULT_SEGMENTERS]:
         yield (
             f'The built-in methods ({", ".join(built_in)}) learnt from the labels of DLMUSE, '

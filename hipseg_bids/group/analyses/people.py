@@ -65,8 +65,10 @@ def _left_out(cohort: Cohort, sample: Sample) -> dict[str, list[tuple[str, str]]
         (NO_RESULT, each.participant_id, f'there is no {cohort.contrast}')
         for each in gathered.scans
     ]
-    reasons = cohort.exclusions.reasons
-    absent += [(EXCLUDED, scan.partition('_')[0], why) for (scan, _), why in reasons.items()]
+    absent += [
+        (EXCLUDED, row['scan'].partition('_')[0], row['reason'])
+        for row in cohort.exclusions.rows()
+    ]
     excluded = {person for cause, person, _ in absent if cause == EXCLUDED}
     for cause, person, why in absent:
         if person not in cohort.timelines and (cause == EXCLUDED or person not in excluded):
