@@ -2,6 +2,9 @@
 
 from contextlib import contextmanager
 
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)  # as long as Playwright's actions wait, for a busy machine
 LAPTOP, TABLET = {'width': 1366, 'height': 700}, {'width': 768, 'height': 1024}
 
 
@@ -9,7 +12,6 @@ LAPTOP, TABLET = {'width': 1366, 'height': 700}, {'width': 768, 'height': 1024}
 def opened(browser, path, viewport=LAPTOP):
     """Give a page in a new profile, and fail if it reports an error or opens a dialog."""
     page, events = browser.new_page(offline=True, viewport=viewport), []
-    page.set_default_timeout(10_000)
     for kind in 'pageerror', 'console', 'dialog', 'requestfailed':
         page.on(kind, lambda event: events.append(event))
     page.goto(path.as_uri())

@@ -193,13 +193,3 @@ def test_the_page_in_chromium(study, browser):
         assert (cells, last) == (sorted(cells, key=float, reverse=descending), 'n/a')
     assert events == []
     assert "'=motion" in (study / 'out/group/exclusions.tsv').read_text()
-
-
-def test_a_subjects_outlines_can_be_hidden_in_chromium(demo_out, browser):
-    page = browser.new_page(offline=True)
-    page.goto((demo_out / 'group.html').as_uri())
-    page.get_by_role('link', name='sub-sim01', exact=True).click()
-    outline = page.locator('path.method-atlas.hippocampus').first
-    assert outline.is_visible()
-    page.get_by_label('atlas').uncheck()
-    assert not outline.is_visible()

@@ -85,7 +85,10 @@ def test_another_head_gets_no_change_and_is_named(visits):
     assert table(root / 'out', 'rates')['n_visits'].tolist() == [3] * 3
     assert table(root / 'out', 'wide')['visit_scan'].tolist() == [True, True, True, False]
     assert 'sub-a_ses-4 and sub-a_ses-1' in said
-    for page, heading in ('sub-a.html', '<h2>Verdict'), ('group.html', 'Change over time</h2>'):
+    for page, heading in (
+        ('sub-a.html', '<h2>Volumes and verdict'),
+        ('group.html', 'Change over time</h2>'),
+    ):
         assert 'same head' in (root / 'out' / page).read_text().partition(heading)[0]
 
 

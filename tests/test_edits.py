@@ -39,7 +39,10 @@ def test_an_edit_is_the_headline_at_either_level(study, saved_as):
         assert (np.isnan(left.predicted_dice), 'not corrected' in right.reason) == (True, True)
     assert (study.mask('edited').read_bytes(), study.mask().read_bytes()) == (edit, own)
     assert 'edited' not in {*study.table('raters')['method'], *study.table('metrics')['method']}
-    assert 'method-edited hippocampus" d="M' in (study.out / 'sub-01.html').read_text()
+    assert (
+        'name="method-edited" autocomplete="off" checked'
+        in (study.out / 'sub-01.html').read_text()
+    )
     assert_valid_bids(study.out)
 
     study.mask('edited').unlink()

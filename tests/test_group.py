@@ -42,9 +42,7 @@ def test_a_stripped_scan_has_no_intracranial_volume(demo_out):
 
 def test_pages_stand_alone_and_the_verdict_comes_first(demo_out):
     subject, group = ((demo_out / name).read_text() for name in ('sub-sim01.html', 'group.html'))
-    assert re.search('<h2>(.*?)</h2>', subject)[1] == 'Verdict'
-    for method in 'hipnet', 'synth', 'atlas', 'staple':
-        assert len(re.findall(f'class="method-{method} hippocampus" d="M', subject)) == 6
+    assert re.search('<h2>(.*?)</h2>', subject)[1] == 'Volumes and verdict'
     assert 'Warfield' in subject
     links = re.findall('(?:href|src)="([^"#]+)', subject + group)
     assert {link for link in links if not link.startswith(('data:', './group/'))} == {

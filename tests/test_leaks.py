@@ -76,6 +76,10 @@ def test_previews_show_the_brain_and_no_face(data_dir):
             places = apply_affine(np.linalg.inv(scan.location.std2anat_xfm), shown)
             assert len(places) > 3000
             assert np.linalg.norm(places[:, None] - FACE_MNI, axis=-1).min() > 12
+        for box in scan.boxes.values():  # all of which the viewer shows
+            shown = box.grid.points().reshape(-1, 3)
+            places = apply_affine(np.linalg.inv(scan.location.std2anat_xfm), shown)
+            assert np.linalg.norm(places[:, None] - FACE_MNI, axis=-1).min() > 12
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from hipseg_bids.change.pairs import ERROR_PERCENT, Pair, is_discordant
 from hipseg_bids.change.visits import Course
 from hipseg_bids.inputs.timeline import HOW_TO_ORDER, MIN_YEARS
-from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK, SIDE_NAMES
-from hipseg_bids.measures.quality import FAIL
+from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, SIDE_NAMES
 from hipseg_bids.outputs.record import Record
 from hipseg_bids.reports.change_figures import Point, draw_course
 from hipseg_bids.reports.page_section import ChangeSection, Flip
@@ -42,7 +41,7 @@ def change_section(course: Course) -> ChangeSection:
     if not course.timeline.first_is_known:
         section.notes.append(f'It is not known which visit came first; {HOW_TO_ORDER}.')
         return section
-    section.headings = HEADINGS
+    section.headings, section.answer = HEADINGS, _answer(first, later[-1], course.pairs[-1])
     for record, pair in zip(later, course.pairs, strict=True):
         years = course.timeline.years.get(record.scan.session_id)
         section.notes += _notes(first, record, pair)
@@ -57,16 +56,25 @@ def change_section(course: Course) -> ChangeSection:
     return section
 
 
-def _volume(record: Record, hemi: str) -> float | None:
-    if any(side.hemi == hemi and side.flag == FAIL for side in record.quality):
-        return None
-    key = record.headline, hemi, HIPPOCAMPUS, OK
-    rows = (it for it in record.volumes if (it.method, it.hemi, it.structure, it.status) == key)
-    return next((row.reported_mm3 or row.volume_mm3 for row in rows), None)
+def _answer(first: Record, last: Record, pair: Pair) -> str:
+    """Say how much each side changed up to the last visit, and whether noise explains it."""
+    sides = {SIDE_NAMES[hemi]: _change(first, last, pair, hemi).direct for hemi in HEMIS}
+    known = {side: percent for side, percent in sides.items() if percent is not None}
+    if not known:
+        return ''
+    changes = ' and '.join(
+        f'{percent:+z.1f}\xa0% on the {side}' for side, percent in known.items()
+    )
+    beyond = [side for side, percent in known.items() if abs(percent) > ERROR_PERCENT]
+    verdict = f'On the {" and ".join(beyond)}, that is more than' if beyond else 'That is within'
+    return (
+        f'From {first.scan.session_id} to {last.scan.session_id}, the hippocampus changed by '
+        f'{changes}. {verdict} the {ERROR_PERCENT:g}\xa0% error of measurement between like scans.'
+    )
 
 
 def _change(first: Record, later: Record, pair: Pair, hemi: str) -> _Change:
-    before, after = _volume(first, hemi), _volume(later, hemi)
+    before, after = first.usable_mm3(hemi), later.usable_mm3(hemi)
     if not (before and after) or pair.mismatch:
         return _Change()
     return _Change(pair.change_percent.get(f'{hemi} {HIPPOCAMPUS}'), 100 * (after / before - 1))
@@ -90,11 +98,11 @@ def _is_timed(course: Course) -> bool:
 
 def _points(course: Course, hemi: str) -> Iterator[Point]:
     first, *later = course.records
-    if not (start := _volume(first, hemi)):
+    if not (start := first.usable_mm3(hemi)):
         return
     yield Point(0, str(first.scan.session_id), start, start)
     for index, (record, pair) in enumerate(zip(later, course.pairs, strict=True), 1):
         session, direct = record.scan.session_id, _change(first, record, pair, hemi).direct
-        if direct is not None and (own := _volume(record, hemi)):
+        if direct is not None and (own := record.usable_mm3(hemi)):
             time = course.timeline.years[session] if _is_timed(course) else index
             yield Point(time, str(session), start * (1 + direct / 100), own)

@@ -178,7 +178,8 @@ def _review_scan(output_dir: Path, record: Record, exclusions: Exclusions) -> Re
             mask=_digest(record, unpacked, row.hemi),
             has_mask=row.hemi in found,
             flag=row.flag,
-            reason=row.reason + (f'; {row.finding}' if row.finding else ''),
+            reason=row.reason,
+            finding=row.finding,
             predicted_dice=row.predicted_dice,
             excluded=exclusions.reasons.get((record.scan.scan, row.hemi)),
         )

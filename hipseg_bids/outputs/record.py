@@ -22,8 +22,9 @@ from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.inputs.provenance import InputFile
 from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.inputs.sources import Source
-from hipseg_bids.labels import EDITED, OK, UNTRACED
+from hipseg_bids.labels import EDITED, HIPPOCAMPUS, OK, UNTRACED
 from hipseg_bids.measures.lineage import MethodDescription
+from hipseg_bids.measures.quality import FAIL
 from hipseg_bids.measures.rows import QualityRow, ScanTables, VolumeRow
 from hipseg_bids.settings import DEFAULT_TEMPLATE, DEFAULT_THRESHOLD
 
@@ -221,6 +222,14 @@ class Record(Part, kw_only=True):
     @property
     def quality(self) -> list[QualityRow]:
         return self.current_edit.quality if self.current_edit else self.tables.quality
+
+    def usable_mm3(self, hemi: str) -> float | None:
+        """Give the headline hippocampus's volume on one side, unless that side is flagged fail."""
+        if any(side.hemi == hemi and side.flag == FAIL for side in self.quality):
+            return None
+        key = self.headline, hemi, HIPPOCAMPUS, OK
+        rows = (it for it in self.volumes if (it.method, it.hemi, it.structure, it.status) == key)
+        return next((row.reported_mm3 or row.volume_mm3 for row in rows), None)
 
     def failures(self, *, without: str = '') -> dict[str, list[str]]:
         """Group the scan's failures by their cause.

@@ -69,7 +69,7 @@ def _planes(side: AlignedSide, index: int, session: str) -> Iterator[str]:
         width, height = plane(image).shape
         elements = [
             svg.grey(plane(image), *levels),
-            svg.outline(plane(shares), 1, '#ffd21f', 'halfway', 0.12),
+            svg.outline(plane(shares), 1, '#f0e442', 'halfway', 0.12),
             svg.text(1, 3.5, title, 2.6),
             *svg.ends(ends, width, height, 2.6),
         ]

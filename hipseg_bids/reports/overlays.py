@@ -1,9 +1,9 @@
-"""One scan's figures: the whole head, each method's outline, and where the methods disagree."""
+"""One scan's figures: the whole head, and each method's outline on three planes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from hipseg_bids.imaging.boxes import Box
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.labels import AMYGDALA, CONSENSUS, EDITED, HEMIS, HIPPOCAMPUS, MANUAL, SIDE_NAMES
+from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, SIDE_NAMES
 from hipseg_bids.measures.results import Result
 from hipseg_bids.reports import svg
 from hipseg_bids.reports.head_figures import draw_head
@@ -21,7 +21,6 @@ from hipseg_bids.reports.palette import colour
 
 OUTLINE_MM = 0.5
 ROW_HEIGHT, FIGURE_WIDTH, GAP = 54, 208, 2
-MINORITY, MAJORITY = (60, 140, 255, 170), (255, 70, 60, 170)
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,11 @@ class Panel:
     picture: str  # its intensities, as SVG
     size: tuple[int, ...]  # in millimetres
     grid: Grid
-    _shares: dict[int, np.ndarray] = field(default_factory=dict)
 
     def shares(self, mask: Patch, scan: Scan) -> np.ndarray:
         """Give the share of each pixel of the finer grid that lies in a mask."""
-        if id(mask) not in self._shares:
-            found = Patch.from_volume(mask.as_volume(scan.grid), self.grid)
-            self._shares[id(mask)] = found.whole(self.grid.shape)[..., 0]
-        return self._shares[id(mask)]
+        found = Patch.from_volume(mask.as_volume(scan.grid), self.grid)
+        return found.whole(self.grid.shape)[..., 0]
 
 
 def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str, str]:
@@ -49,21 +45,11 @@ def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str,
     main = next(result for result in results if result.method == headline)
     if not scan.boxes:  # nothing is shown, since the face could be anywhere
         return {}
-    figures = {'head': draw_head(scan, main)}
     rows = [list(_panels(scan, main, hemi)) for hemi in HEMIS]
-    raters = [
-        each
-        for each in results
-        if each.segmentation and each.method not in (CONSENSUS, MANUAL, EDITED)
-    ]
-    figures['outlines'] = _figure(
+    outlines = _figure(
         "Each method's outline", rows, lambda panel: _outlines(panel, scan, results, main)
     )
-    if len(raters) > 1:
-        figures['disagreement'] = _figure(
-            'Where the methods disagree', rows, lambda panel: _votes(panel, scan, raters)
-        )
-    return figures
+    return {'head': draw_head(scan, main), 'outlines': outlines}
 
 
 def _panels(scan: Scan, main: Result, hemi: str) -> Iterator[Panel]:
@@ -126,10 +112,3 @@ def _outlines(panel: Panel, scan: Scan, results: Sequence[Result], main: Result)
             shares = panel.shares(result.mask((panel.hemi, structure)), scan)
             name = f'method-{result.method} {structure}'
             yield svg.outline(shares, OUTLINE_MM, colour(result.method), name, width)
-
-
-def _votes(panel: Panel, scan: Scan, raters: Sequence[Result]) -> Iterator[str]:
-    masks = [rater.mask((panel.hemi, HIPPOCAMPUS)) for rater in raters]
-    share = np.mean([panel.shares(mask, scan) > 0.5 for mask in masks], axis=0)[..., None]
-    disputed = (share > 0) & (share < 1)
-    yield svg.tint(np.where(share > 0.5, MAJORITY, MINORITY) * disputed, OUTLINE_MM)

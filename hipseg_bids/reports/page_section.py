@@ -35,6 +35,7 @@ class ChangeSection:
     title: str
     warnings: list[str]
     flips: list[Flip]
+    answer: str = ''  # the change up to the last visit, in a sentence
     plot: str = ''  # SVG
     headings: tuple[str, ...] = ()
     rows: list[tuple[str | float | None, ...]] = field(default_factory=list)

@@ -88,7 +88,7 @@ def render_page(
 def number(value: Any, digits: int = 0) -> str:
     """Format a number for a page, or give n/a."""
     defined = isinstance(value, int | float) and math.isfinite(value)
-    return f'{value:,.{digits}f}' if defined else UNDEFINED
+    return f'{value:z,.{digits}f}' if defined else UNDEFINED
 
 
 def _as_json(value: Any) -> Markup:

@@ -29,6 +29,7 @@ class ReviewSide(Struct, rename='camel'):
     has_mask: bool
     flag: str
     reason: str
+    finding: str | None
     predicted_dice: float | None
     excluded: str | None  # the reason, if --exclude drops it whatever the verdict
     verdict: str | None = None

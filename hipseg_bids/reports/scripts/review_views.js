@@ -69,7 +69,8 @@ function sideSummary(side) {
 
 function sideDetails(side, earlier) {
   return [
-    `${side.reason[0]?.toUpperCase() ?? ''}${side.reason.slice(1)}.`,
+    side.reason && `Why ${side.flag}: ${side.reason}.`,
+    side.finding && `Finding: ${side.finding}.`,
     side.predictedDice && !side.reason.includes('predicted') && `Predicted Dice ${side.predictedDice.toFixed(2)}.`,
     side.excluded && `--exclude drops this side whatever the verdict: ${side.excluded}.`,
     earlier && `The mask has changed since it was ${earlier.verdict}ed${earlier.note ? ` (${earlier.note})` : ''}.`,
