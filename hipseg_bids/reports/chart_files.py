@@ -8,10 +8,8 @@ import multiprocessing
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from typing import NamedTuple
-
-import matplotlib as mpl
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from hipseg_bids.reports.blocks import Chart
 
@@ -41,6 +39,7 @@ def draw_charts(charts: Sequence[Chart], processors: int) -> dict[str, ChartFile
     if workers < 2 or sys.platform != 'linux':  # elsewhere a fork is not safe
         return {chart.name: _draw(chart) for chart in charts}
     _inherited[:] = charts
+    import_module('matplotlib.figure')  # once, for all the workers
     with ProcessPoolExecutor(workers, multiprocessing.get_context('fork')) as pool:
         order = range(len(charts))[::-1]  # the charts with many panels come late, and take longest
         drawn = pool.map(_draw_inherited, order)
@@ -52,6 +51,9 @@ def _draw_inherited(index: int) -> ChartFiles:
 
 
 def _draw(chart: Chart) -> ChartFiles:
+    import matplotlib as mpl
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     gc.collect()  # the last figure's buffers are kept by cycles, and are large
     png, pdf = io.BytesIO(), io.BytesIO()
     with mpl.rc_context(STYLE):  # type: ignore[arg-type]

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from hipseg_bids.labels import SIDE_NAMES
 from hipseg_bids.measures.error_summary import ErrorSummary
 from hipseg_bids.reports.palette import series_colour
-from hipseg_bids.reports.panels import WIDTH
+from hipseg_bids.reports.panels import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 ERROR_COLOURS = {'false positive': (1.0, 0.25, 0.15), 'false negative': (0.1, 0.55, 1.0)}
 MAX_SERIES, MANY_DOTS = 10, 300
@@ -37,7 +39,7 @@ def legend(figure: Figure, title: str | None = None) -> None:
 
 def by_method(table: pd.DataFrame, column: str, label: str) -> Figure:
     """Show each side with the median, for each method: by group if there is one, else by side."""
-    figure = Figure(figsize=(WIDTH, 3.4), layout='constrained')
+    figure = new_figure(3.4)
     axes, random = figure.subplots(), np.random.default_rng(0)
     table = table.dropna(subset=column)
     has_groups = 'group' in table and 1 < table['group'].nunique() <= MAX_SERIES
@@ -63,9 +65,7 @@ def estimates(table: pd.DataFrame, label: str) -> Figure:
     """Show each method's estimates with their intervals, in one colour for each ``series``."""
     methods = list(table['method'].unique())
     parts = list(table.groupby(table.get('series', lambda _: ''), sort=False))[:MAX_SERIES]
-    figure = Figure(
-        figsize=(WIDTH, 1.3 + len(methods) * (0.15 + 0.1 * len(parts))), layout='constrained'
-    )
+    figure = new_figure(1.3 + len(methods) * (0.15 + 0.1 * len(parts)))
     axes = figure.subplots()
     axes.axvline(0, color='#bbb', linewidth=0.8)
     for index, (name, rows) in enumerate(parts):
@@ -90,7 +90,7 @@ def error_maps(summary: ErrorSummary) -> Figure:
     planes['coronal, left on the left'] = np.s_[:, int(reference.sum(axis=(0, 2)).argmax()), :]
     planes['axial'] = np.s_[:, :, int(reference.sum(axis=(0, 1)).argmax())]
 
-    figure = Figure(figsize=(WIDTH, 1.75 * len(means) + 0.3), layout='constrained')
+    figure = new_figure(1.75 * len(means) + 0.3)
     ratios = [np.divide(*template[plane].shape) for plane in planes.values()]
     grid = figure.subplots(len(means), len(planes), squeeze=False, width_ratios=ratios)
     for row, (method, mean) in zip(grid, means.items(), strict=True):

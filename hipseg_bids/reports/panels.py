@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 
 WIDTH = 9.0  # of every chart, in inches
 LEGEND_HEIGHT = 0.7
+
+
+def new_figure(height: float) -> Figure:
+    """Start a chart whose ``height`` is in inches."""
+    from matplotlib.figure import Figure  # a run that draws no chart does not pay for this
+
+    return Figure(figsize=(WIDTH, height), layout='constrained')
 
 
 def panel_grid(
@@ -40,7 +50,7 @@ def panel_grid(
     """
     names = list(dict.fromkeys(titles))
     rows, columns = math.ceil(len(names) / columns), min(len(names), columns)
-    figure = Figure(figsize=(WIDTH, rows * height + LEGEND_HEIGHT), layout='constrained')
+    figure = new_figure(rows * height + LEGEND_HEIGHT)
     grid = figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).ravel()
     for axes in grid[len(names) :]:
         axes.remove()

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.figure import Figure
 
 from hipseg_bids.group.stats.scaling import Map
 from hipseg_bids.labels import HEMIS, MANUAL, SIDE_NAMES
 from hipseg_bids.reports.charts import dots, legend
 from hipseg_bids.reports.palette import colour, series_colour
-from hipseg_bids.reports.panels import WIDTH, panel_grid
+from hipseg_bids.reports.panels import new_figure, panel_grid
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def concordance(table: pd.DataFrame) -> Figure:
@@ -20,7 +23,7 @@ def concordance(table: pd.DataFrame) -> Figure:
     for row in table.itertuples():
         place = (names.index(row.method), names.index(row.other))
         values[place if row.hemi == 'R' else place[::-1]] = row.ccc
-    figure = Figure(figsize=(WIDTH, 1.4 + 0.4 * len(names)), layout='constrained')
+    figure = new_figure(1.4 + 0.4 * len(names))
     axes = figure.subplots()
     places = np.arange(len(names))
     figure.colorbar(axes.pcolormesh(places, places, values, cmap='YlGnBu', vmin=0, vmax=1))
@@ -35,7 +38,9 @@ def concordance(table: pd.DataFrame) -> Figure:
 
 def ranks(table: pd.DataFrame) -> Figure:
     count = table['method'].nunique()
-    figure = Figure(figsize=(WIDTH, 1.4 + 0.3 * count), layout='constrained')
+    from matplotlib import colormaps
+
+    figure = new_figure(1.4 + 0.3 * count)
     groups, shades = (
         table.groupby('measure', sort=False),
         colormaps['RdYlBu_r'](np.linspace(0, 1, count)),
@@ -57,7 +62,7 @@ def ranks(table: pd.DataFrame) -> Figure:
 
 
 def scaling(maps: dict[str, Map]) -> Figure:
-    figure = Figure(figsize=(WIDTH, 9.5), layout='constrained')
+    figure = new_figure(9.5)
     rows = figure.add_gridspec(2, height_ratios=(3.4, 1))
     upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     panels = zip(upper.subplots(2, 2).flat, lower.subplots(1, 4), maps.items(), strict=False)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from hipseg_bids.group.stats import reliability
 from hipseg_bids.labels import HEMIS, SIDE_NAMES
 from hipseg_bids.reports.charts import dots, legend
 from hipseg_bids.reports.palette import series_colour
-from hipseg_bids.reports.panels import WIDTH, panel_grid
+from hipseg_bids.reports.panels import new_figure, panel_grid
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def bland_altman(volumes: dict[tuple[str, str], np.ndarray]) -> Figure:
@@ -35,7 +39,7 @@ def dice_by_structure(result: pd.DataFrame) -> Figure:
     table = result.dropna(subset='dice')
     names = table['method'] + ' ' + table['structure']
     places, labels = pd.factorize(names)
-    figure = Figure(figsize=(WIDTH, 1.2 + 0.17 * len(labels)), layout='constrained')
+    figure = new_figure(1.2 + 0.17 * len(labels))
     axes = figure.subplots()
     for index, hemi in enumerate(HEMIS):
         own = table['hemi'] == hemi

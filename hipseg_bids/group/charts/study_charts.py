@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.reports.charts import MAX_SERIES, dots, legend
 from hipseg_bids.reports.palette import series_colour
 from hipseg_bids.reports.panels import panel_grid
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 TITLES = {'total': 'total', 'L': 'left', 'R': 'right'}
 MIN_FOR_LINE = 5

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
 
 from hipseg_bids.group.stats.tissue_models import EFFECTS, MODEL, MODELS
 from hipseg_bids.reports.charts import dots, legend
 from hipseg_bids.reports.palette import series_colour
 from hipseg_bids.reports.panels import panel_grid
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MAX_PANELS = 48
 
@@ -79,8 +82,8 @@ def nuclei(table: pd.DataFrame) -> Figure:
             label, index = f'{model[0]}, {model[1]} G', MODELS.index(tuple(model))  # type: ignore[arg-type]
             _curve(panels[nucleus], rows, ['step', 'wide_low', 'wide_high'], index, label)
     for axes in panels.values():
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f'{value:.3g}'))
-        axes.yaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter('{x:.3g}')
+        axes.set_yticks([], minor=True)
     figure.supxlabel('probability of the nucleus, from', fontsize=9)
     legend(figure)
     return figure
