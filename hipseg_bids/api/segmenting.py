@@ -12,6 +12,7 @@ import nibabel as nb
 import numpy as np
 import pandas as pd
 from nibabel.spatialimages import SpatialImage
+from threadpoolctl import threadpool_limits
 
 from hipseg_bids.api.frames import typed_frame
 from hipseg_bids.imaging.scans import Scan
@@ -80,17 +81,25 @@ def segment(image_or_path: SpatialImage | str | os.PathLike[str]) -> SegmentedSc
     DataError
         If the scan cannot be read, or no head is found in it.
     """
-    if isinstance(image_or_path, SpatialImage):
-        scan = with_head(scan_of_image(image_or_path))
-    else:
-        scan = with_head(scan_of_file(Path(image_or_path).expanduser()))
+    # Our matrices are tiny, and idle BLAS threads would double the processor time.
+    with threadpool_limits(1, 'blas'):
+        if isinstance(image_or_path, SpatialImage):
+            return _segmented(with_head(scan_of_image(image_or_path)))
+        return _segmented(with_head(scan_of_file(Path(image_or_path).expanduser())))
+
+
+def _segmented(scan: Scan) -> SegmentedScan:
     contrast = contrast_of(scan)
     names = DEFAULTS_BY_CONTRAST[contrast]
     with ThreadPoolExecutor() as pool:  # the networks run without the interpreter's lock
         results = dict(zip(names, pool.map(_result, names, [scan] * len(names)), strict=True))
     headline = choose_headline(names)
     assessment = assess(
-        scan, list(results.values()), headline=headline, threshold=DEFAULT_THRESHOLD
+        scan,
+        list(results.values()),
+        headline=headline,
+        threshold=DEFAULT_THRESHOLD,
+        compared=False,
     )
     tables, found = rounded(assessment.tables), results[headline].segmentation
     labels = found.labels.whole(scan.grid.shape) if found else np.zeros(scan.grid.shape)

@@ -34,6 +34,7 @@ def assess(
     threshold: float,
     unscored: Sequence[str] = (),
     fallback: Result | None = None,
+    compared: bool = True,
 ) -> Assessment:
     """Fuse, measure and judge the results of one scan.
 
@@ -53,6 +54,8 @@ def assess(
         The methods that are not compared with the manual labels.
     fallback
         A network's result, which informs the flags if no network is among ``results``.
+    compared
+        Whether to fill the table of metrics, on which neither volumes nor flags rest.
     """
     grid = scan.grid if scan else None
     segmented = {result.method: result for result in results if result.method != MANUAL}
@@ -67,7 +70,7 @@ def assess(
     icv = scan.location.icv_mm3 if scan and scan.location else None
     tables = ScanTables(
         volumes=list(volume_rows(published, consensus, grid, icv)),
-        metrics=list(metric_rows(published, consensus, grid, unscored)),
+        metrics=list(metric_rows(published, consensus, grid, unscored)) if compared else [],
         quality=list(quality_rows(list(segmented.values()), headline, scan)),
         image_quality=[ImageQualityRow(**scan.image_quality) if scan else ImageQualityRow()],
         raters=list(rater_rows(consensus)) if consensus else [],
