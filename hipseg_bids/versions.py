@@ -30,6 +30,11 @@ def model_version(*names: str) -> str:
     return f'{__version__}+{digest(DATA_DIR / name for name in names)}'
 
 
+def weights_of(version: str) -> str:
+    """Give the digest in a method's version, which stays while its files do."""
+    return version.rpartition('+')[2]
+
+
 @cache
 def package_digest() -> str:
     """Digest the whole package; nipype's cache sees a node's inputs but not its code."""

@@ -47,6 +47,7 @@ def link(data_dir, folder, pattern, count):
 def test_every_stage_runs_and_leaves_the_package_alone(data_dir, tmp_path, monkeypatch):
     for pattern, count in (
         ('ixi/sub-*/anat/*.nii.gz', 2),
+        ('ixi*/[pv]*.tsv', 2),
         ('ixi/derivatives/dlmuse/sub-*/anat/*.nii.gz', 2),
         ('decathlon-hippocampus/imagesTr/*.nii.gz', 3),
         ('decathlon-hippocampus/labelsTr/*.nii.gz', 3),
@@ -62,7 +63,7 @@ def test_every_stage_runs_and_leaves_the_package_alone(data_dir, tmp_path, monke
     training.main([str(tmp_path / 'data'), str(tmp_path / 'work'), f'--out={out}', '--steps=2'])
     assert digest(shipped) == before
     made = {path.name for path in out.iterdir()}
-    assert made >= {path.name for path in shipped} | {'dice_models.json'}
+    assert made >= {path.name for path in shipped} | {'dice_models.json', 'norms.json'}
     probabilities = run_network(out / 'hipnet.onnx', np.ones((40, 64, 32)))
     assert ((probabilities >= 0) & (probabilities <= 1)).all()
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 # Each is a module that defines EXTRA. Their sections and sentences come in this order.
 NAMES = (
+    'centiles',
     'lesions',
     'error_maps',
     'tissue',

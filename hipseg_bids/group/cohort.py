@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.errors import DataError, UndefinedError, UsageError
+from hipseg_bids.extras.centiles import study_centiles
 from hipseg_bids.group.choosing import SHARED_FILE, choose_scans
 from hipseg_bids.group.gathering import Gathered
 from hipseg_bids.group.traits import Traits
@@ -52,6 +53,8 @@ class Cohort:
         By scan, whether the person is in the reference group of ``--controls``.
     reference : str or None
         That group, if it is a level of the group column.
+    centiles : dict
+        Each scan against the shipped norms, in every contrast.
     """
 
     def __init__(self, gathered: Gathered, settings: Settings, exclusions: Exclusions) -> None:
@@ -77,6 +80,7 @@ class Cohort:
         self.group_column = self._group_column()
         self.groups = None if self.group_column is None else self._groups(self.group_column)
         self.controls, self.reference = self._controls()
+        self.centiles = study_centiles(settings, gathered.sizes)
 
     def table(self, name: str) -> pd.DataFrame:
         """Give this contrast's rows of one of the gathered tables."""

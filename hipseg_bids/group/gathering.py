@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from hipseg_bids.change.pairs import basis_of
 from hipseg_bids.extras import all_extras, error_maps, rescans
+from hipseg_bids.extras.centiles import sizes_of
 from hipseg_bids.extras.person_rows import person_rows
 from hipseg_bids.group.frames import FrameBuilder, PairMeans
 from hipseg_bids.group.review import Review
@@ -23,6 +24,7 @@ from hipseg_bids.inputs.inventory import Missing
 from hipseg_bids.inputs.matching import space_of
 from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.labels import CONSENSUS, HEMIS, MANUAL, STRUCTURES
+from hipseg_bids.measures.centiles import Sizes
 from hipseg_bids.measures.rows import Row
 from hipseg_bids.outputs import tables
 from hipseg_bids.outputs.names import record_name
@@ -79,6 +81,7 @@ class Gathered:
     """What the analyses need of the records."""
 
     scans: list[ScanSummary] = field(default_factory=list)
+    sizes: dict[ScanKeys, Sizes] = field(default_factory=dict)  # of excluded scans too
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     missing: list[Missing] = field(default_factory=list)  # what BIDS_DIR has, but the tables lack
     failures: list[Failure] = field(default_factory=list)
@@ -141,6 +144,7 @@ class _Gatherer:
             if sides := self.exclusions.sides_kept(record.scan.scan, record.scan.contrast):
                 self._add_rows(record, sides)
                 _note(self.result, record, sides)
+            self.result.sizes[record.scan] = sizes_of(record).keeping(sides)
         longest = self._add_repeats(records)
         for extra in all_extras().values():
             if extra.person_table:

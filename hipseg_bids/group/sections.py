@@ -7,6 +7,7 @@ from functools import partial
 
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.analyses import (
+    centiles,
     change,
     comparing,
     describing,
@@ -43,6 +44,7 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         HEADLINE: partial(headline.headline, cohort, sample),
         'Your models': partial(own_models, cohort, wide),
         'The people': partial(people.people, cohort, sample),
+        'Centiles': partial(centiles.centiles, cohort),
         CHANGE: partial(change.change, cohort, later),
         'Yearly rates of change': partial(rates.rates, cohort, later),
         'Volumes by method': partial(describing.volumes, cohort),

@@ -15,12 +15,14 @@ from hipseg_bids.files import json_bytes
 from hipseg_bids.group.analyses.error_maps import summarise_error_maps, write_mean_error_maps
 from hipseg_bids.group.cohort import Cohort
 from hipseg_bids.group.gathering import Gathered, gather
+from hipseg_bids.group.person_pages import update_centiles
 from hipseg_bids.group.review import Review
 from hipseg_bids.group.sections import CHANGE, run_analyses, warnings_of
 from hipseg_bids.group.standing import Standing
 from hipseg_bids.group.tables import write_table
 from hipseg_bids.inputs.exclusions import Exclusions, read_exclusions
 from hipseg_bids.inputs.inventory import Missing
+from hipseg_bids.measures.centiles import ScanCentiles
 from hipseg_bids.outputs.belonging import check_output_dir
 from hipseg_bids.outputs.keeping import Owner, owner_of
 from hipseg_bids.outputs.locks import claimed
@@ -40,12 +42,13 @@ REPORT = (PAGE, FIGURES, REVIEW_PAGE, COLOURS_FOLDER)
 
 @dataclass(frozen=True)
 class StudySummary:
-    """What the terminal says of a group run."""
+    """What a group run found, for the terminal and the people's pages."""
 
     scans: int
     sides_excluded: int
     warnings: list[str]
     page: Path | None  # if it was written
+    centiles: dict[ScanKeys, ScanCentiles]  # against the shipped norms
 
 
 def analyse_study(settings: Settings) -> StudySummary:
@@ -70,6 +73,7 @@ def analyse_study(settings: Settings) -> StudySummary:
             shown = [] if summary.page else [name for name in written if name.startswith(REPORT)]
             current = {name: written[name] for name in shown} | files.checksums
             files.commit(json_bytes(current), written.keys() - current.keys())
+        update_centiles(output_dir, summary.centiles)
     return summary
 
 
@@ -106,7 +110,9 @@ def _analyse(
         write_review_page(files, review.scans, groups, review.unused, settings.bids_dir)
     warnings += [f'The page {PAGE} went out of date, and was updated.'] * refresh
     shown = page if settings.reports or refresh else None
-    return StudySummary(len(gathered.scans), len(exclusions.rows()), warnings, shown)
+    return StudySummary(
+        len(gathered.scans), len(exclusions.rows()), warnings, shown, cohort.centiles
+    )
 
 
 def _write_lists(files: Transaction, standing: Standing, exclusions: Exclusions) -> None:

@@ -6,7 +6,7 @@ inside the cranium. It looks again at the head so aligned, until the answer hold
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -18,6 +18,7 @@ from hipseg_bids.data import DATA_DIR
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging import locator_grids as grids
 from hipseg_bids.imaging.grids import Volume, fit_affine, rigid_part
+from hipseg_bids.imaging.head_size import HeadSize, head_template
 from hipseg_bids.imaging.interpolation import resample, smooth
 from hipseg_bids.imaging.networks import run_network
 
@@ -55,6 +56,7 @@ class Location:
     cranium: Volume  # the probability of lying inside the skull, on a coarse grid
     noisy_air: bool = False
     emptied: bool = False  # whether earlier processing blanked part of the skull or its inside
+    head_size: HeadSize = field(default_factory=HeadSize)  # the same whether stripped or not
 
     @property
     def icv_problem(self) -> str | None:
@@ -119,6 +121,7 @@ def locate(scan: Volume, threads: int = 1) -> Location:
         cranium=Volume(look.cranium, look.affine),
         noisy_air=_air_noise(scan, look) > NOISY_AIR_SHARE,
         emptied=_blank_share(coarse, look) > EMPTIED_SHARE,
+        head_size=head_template().size_of(head, look.std2anat_xfm),
     )
 
 

@@ -102,15 +102,17 @@ def _panel(hemi: str, points: list[Point], error: float, in_years: bool) -> Iter
         f'V{y(start * (1 - error))}H{LEFT}z" fill="{BAND}"/>'
         f'<path d="M{LEFT} {TOP}V{BOTTOM}H{RIGHT}" fill="none" stroke="{INK}" stroke-width=".7"/>'
     )
-    yield _label(LEFT, TOP - 12, f'{SIDE_NAMES[hemi].title()} hippocampus (mm³)', 'start')
-    yield from (_label(LEFT - 6, y(tick) + 4, f'{tick:,g}', 'end') for tick in _ticks(low, high))
-    times = {tick: f'{tick:g}' for tick in _ticks(0, last)}
+    yield label(LEFT, TOP - 12, f'{SIDE_NAMES[hemi].title()} hippocampus (mm³)', 'start')
+    yield from (
+        label(LEFT - 6, y(tick) + 4, f'{tick:,g}', 'end') for tick in round_ticks(low, high)
+    )
+    times = {tick: f'{tick:g}' for tick in round_ticks(0, last)}
     times = times if in_years else {point.time: point.session for point in points}
-    yield from (_label(x(time), BOTTOM + 16, name) for time, name in times.items())
+    yield from (label(x(time), BOTTOM + 16, name) for time, name in times.items())
     axis = (
         'years since the first visit' if in_years else 'visits in order; their times are unknown'
     )
-    yield _label((LEFT + RIGHT) / 2, BOTTOM + 36, axis)
+    yield label((LEFT + RIGHT) / 2, BOTTOM + 36, axis)
     line = ' '.join(f'{x(point.time)},{y(point.direct_mm3)}' for point in sorted(points))
     yield f'<polyline points="{line}" fill="none" stroke="{LINE}" stroke-width="1.5"/>'
     for point in points:
@@ -119,12 +121,13 @@ def _panel(hemi: str, points: list[Point], error: float, in_years: bool) -> Iter
         yield f'{at} cy="{y(point.direct_mm3)}" fill="{LINE}"/>'
 
 
-def _label(x: float, y: float, words: str, anchor: str = 'middle') -> str:
+def label(x: float, y: float, words: str, anchor: str = 'middle') -> str:
+    """Write dark text on a chart."""
     style = f'font-size="12" text-anchor="{anchor}" fill="{INK}"'
     return f'<text x="{x:g}" y="{y:g}" {style}>{escape(words)}</text>'
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def round_ticks(low: float, high: float) -> list[float]:
     """Choose a few round numbers in a range; matplotlib's would cost a job its long import."""
     unit = 10.0 ** math.floor(math.log10((high - low) / 5))
     step = next(unit * each for each in (1, 2, 5, 10) if (high - low) / (unit * each) <= 6)

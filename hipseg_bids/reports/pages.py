@@ -85,6 +85,11 @@ def render_page(
     return sealed(page)
 
 
+def render_part(template: str, **content: Any) -> str:
+    """Give a part of a page."""
+    return _environment().get_template(template).render(content)
+
+
 def number(value: Any, digits: int = 0) -> str:
     """Format a number for a page, or give n/a."""
     defined = isinstance(value, int | float) and math.isfinite(value)

@@ -12,8 +12,10 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from hipseg_bids.labels import CONSENSUS, EDITED, HIPPOCAMPUS, MANUAL
+from hipseg_bids.measures.centiles import ScanCentiles
 from hipseg_bids.measures.rows import MetricRow, RaterRow, VolumeRow
 from hipseg_bids.outputs.record import PackedLabels, Record
+from hipseg_bids.reports.centile_section import centile_section
 from hipseg_bids.reports.page_section import ChangeSection, PageSection
 from hipseg_bids.reports.pages import DIRECT_CHANGE, MethodsText, render_page
 from hipseg_bids.reports.palette import colour
@@ -77,6 +79,7 @@ class _Files:
 def subject_page(
     output_dir: Path,
     records: Sequence[Record],
+    centiles: Sequence[ScanCentiles],
     changes: Sequence[ChangeSection],
     overall: Sequence[PageSection],
     sections: Sequence[Sequence[PageSection]],
@@ -89,6 +92,8 @@ def subject_page(
         Where the figures are.
     records
         All of that person's records.
+    centiles
+        Those of each scan.
     changes
         Their change over time, in each contrast that has several visits.
     overall
@@ -104,6 +109,7 @@ def subject_page(
             texts=[*map(MethodsText.of, records), *[DIRECT_CHANGE] * bool(changes)],
             scripts=SCRIPTS,
             title=records[0].scan.participant_id,
+            centiles=centile_section(centiles),
             changes=changes,
             overall=overall,
             scans=list(map(partial(_scan_view, files), records, sections)),

@@ -10,11 +10,12 @@ from pathlib import Path
 from hipseg_bids.training.atlas import build_atlas
 from hipseg_bids.training.dice_models import SAMPLES, fit_dice_models
 from hipseg_bids.training.fit import SHIPPED, export, fit
+from hipseg_bids.training.norms import build_norms
 from hipseg_bids.training.prepare import prepare
 from hipseg_bids.training.recipes import RECIPES
 from hipseg_bids.training.tissue_priors import build_tissue_priors
 
-STAGES = (*RECIPES, 'atlas', 'tissue_priors', 'dice_models')
+STAGES = (*RECIPES, 'atlas', 'tissue_priors', 'dice_models', 'norms')
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     steps, stages = arguments.steps, arguments.stages
     recipes = {name: each.shortened(steps) if steps else each for name, each in RECIPES.items()}
 
-    if not (work_dir / 'pack.npz').exists():
+    if set(stages) != {'norms'} and not (work_dir / 'pack.npz').exists():
         prepare(arguments.data_dir, arguments.nichart, work_dir / 'pack.npz')
     for name in (name for name in recipes if name in stages):
         if not (work_dir / f'{name}.pt').exists():
@@ -57,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         build_tissue_priors(arguments.data_dir, out_dir)
     if 'dice_models' in stages:
         fit_dice_models(work_dir, out_dir, steps or SAMPLES)
+    if 'norms' in stages:
+        build_norms(arguments.data_dir, arguments.nichart, out_dir, steps and max(steps, 2))
 
 
 if __name__ == '__main__':

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.extras import all_extras
+from hipseg_bids.extras.centiles import person_centiles
 from hipseg_bids.extras.person_rows import person_rows, store_person_rows
 from hipseg_bids.files import write_bytes
 from hipseg_bids.imaging.scans import Scan, Unreadable
@@ -87,7 +88,7 @@ def publish_subject(settings: Settings, participant_id: str) -> None:
         changes = _changes(settings, records, figures=page or refresh)
         if records and (page or refresh):
             overall = list(filter(None, sections))
-            changed = _write_page(output_dir, name, records, changes, overall)
+            changed = _write_page(settings, name, records, changes, overall)
             if changed and refresh:
                 LOGGER.info('The page %s went out of date, and was updated.', name)
 
@@ -105,7 +106,7 @@ def _changes(settings: Settings, records: list[Record], *, figures: bool) -> lis
 
 
 def _write_page(
-    output_dir: Path,
+    settings: Settings,
     name: str,
     records: list[Record],
     changes: list[ChangeSection],
@@ -113,7 +114,9 @@ def _write_page(
 ) -> bool:
     from hipseg_bids.reports.subject import subject_page  # this loads jinja2
 
-    content = subject_page(output_dir, records, changes, overall, list(map(_sections, records)))
+    output_dir, centiles = settings.output_dir, person_centiles(settings, records)
+    sections = list(map(_sections, records))
+    content = subject_page(output_dir, records, centiles, changes, overall, sections)
     with Transaction(output_dir, {}) as transaction:
         transaction.write({name: content})
         changed = transaction.changes_files

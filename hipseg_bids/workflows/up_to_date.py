@@ -84,9 +84,13 @@ class Marks:
 
 def _inputs(plan: Plan, source: Source) -> Iterator[object]:
     yield source, stamp(source.path)
-    if source.session_id:  # the order of the visits and their protocols come from these
-        tables = (path for folder in source.path.parents[1:3] for path in folder.glob('*.tsv'))
-        yield stamp(source.root / 'participants.tsv', *sorted(tables), sidecar_of(source.path))
+    # The ages, the order of the visits and their protocols come from these.
+    tables = [source.root / 'participants.tsv']
+    if source.session_id:
+        folders = source.path.parents[1:3]
+        tables += sorted(path for folder in folders for path in folder.glob('*.tsv'))
+        yield stamp(source.root / 'sessions.json', sidecar_of(source.path))
+    yield stamp(*tables, *(table.with_suffix('.json') for table in tables))
     for method in (plan.prerequisites | plan.methods).values():
         yield (method.for_source(source) if isinstance(method, Imported) else method).fingerprint
     if reference := plan.references.get(source):
