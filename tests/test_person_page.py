@@ -87,7 +87,7 @@ def test_each_plane_shows_the_scan_and_its_mask_the_right_way_round(
 
 def test_a_page_of_many_scans_stays_small_and_shows_them_all(demo_out, record, browser, tmp_path):
     (tmp_path / 'sub-sim01').symlink_to(demo_out / 'sub-sim01')
-    content = subject_page(tmp_path, [record] * 12, [], [], [[]] * 12)
+    content = subject_page(tmp_path, [record] * 12, [], [], [], [[]] * 12)
     assert 1.2e6 < len(content) < 1.5e6
     (tmp_path / 'page.html').write_bytes(content)
     with opened(browser, tmp_path / 'page.html') as page:
