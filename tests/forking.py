@@ -23,10 +23,10 @@ CONTEXT.set_forkserver_preload(
 os.environ.update(ENVIRONMENT)  # the libraries read it when the server imports them
 
 
-def run_forked(words, env):
+def run_forked(words, env, entry=main):
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ('stdout', 'stderr')]
-        process = CONTEXT.Process(target=_run, args=(words, env, streams))
+        process = CONTEXT.Process(target=_run, args=(entry, words, env, streams))
         process.start()
         process.join(600)
         process.kill()
@@ -34,11 +34,11 @@ def run_forked(words, env):
         return subprocess.CompletedProcess(words, process.exitcode, *texts)
 
 
-def _run(words, env, streams):
+def _run(entry, words, env, streams):
     for number, path in enumerate(streams, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
     os.environ.clear()
     os.environ.update(env)
     sys.path += env.get('PYTHONPATH', '').split(os.pathsep)
     tempfile.tempdir = None
-    sys.exit(main(words))
+    sys.exit(entry(words))

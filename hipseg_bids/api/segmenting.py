@@ -25,7 +25,6 @@ from hipseg_bids.imaging.single_scans import (
 )
 from hipseg_bids.measures.assessment import assess
 from hipseg_bids.measures.evidence import choose_headline
-from hipseg_bids.measures.results import Result
 from hipseg_bids.measures.rows import Row
 from hipseg_bids.outputs.record import rounded
 from hipseg_bids.outputs.tables import QUALITY, VOLUMES, RowTable
@@ -90,10 +89,13 @@ def segment(image_or_path: SpatialImage | str | os.PathLike[str]) -> SegmentedSc
 
 def _segmented(scan: Scan) -> SegmentedScan:
     contrast = contrast_of(scan)
-    names = DEFAULTS_BY_CONTRAST[contrast]
+    methods = list(map(get_segmenter, DEFAULTS_BY_CONTRAST[contrast]))
     with ThreadPoolExecutor() as pool:  # the networks run without the interpreter's lock
-        results = dict(zip(names, pool.map(_result, names, [scan] * len(names)), strict=True))
-    headline = choose_headline(names)
+        outcomes = pool.map(lambda method: outcome_of(method.segment, scan), methods)
+    results = {
+        each.name: each.result(outcome) for each, outcome in zip(methods, outcomes, strict=True)
+    }
+    headline = choose_headline(list(results))
     assessment = assess(
         scan,
         list(results.values()),
@@ -110,11 +112,6 @@ def _segmented(scan: Scan) -> SegmentedScan:
         method=headline,
         contrast=contrast,
     )
-
-
-def _result(name: str, scan: Scan) -> Result:
-    method = get_segmenter(name)
-    return method.result(outcome_of(method.segment, scan))
 
 
 def _frame(table: RowTable, rows: Sequence[Row], contrast: str) -> pd.DataFrame:

@@ -31,7 +31,14 @@ LOGGER = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> int:
-    """Process the chosen scans, and give the exit code."""
+    """Process the chosen scans, sum up, and give the exit code."""
+    code, progress = process(settings)
+    print(progress.summary())
+    return code
+
+
+def process(settings: Settings) -> tuple[int, Progress]:
+    """Process the chosen scans, and give the exit code and the counts of what was done."""
     if settings.plugin_file:
         from hipseg_bids.workflows.execution import read_plugin_file
 
@@ -48,8 +55,7 @@ def run(settings: Settings) -> int:
     _announce(plan, selection)
     progress = Progress(len(selection.sources), plan)
     unbroken = _Run(plan, selection, progress).finish()
-    print(progress.summary())
-    return 0 if unbroken and not progress.failed else 1
+    return 0 if unbroken and not progress.failed else 1, progress
 
 
 class _Run:
