@@ -53,6 +53,7 @@ class Settings:
     continuous: tuple[str, ...] = ()
     mixed_model: str | None = None
     models: tuple[tuple[str, str], ...] = ()  # each one's name and formula
+    compare: tuple[tuple[str, str], ...] = ()  # pairs of methods
     exclude: Path | None = None
     trace_sample: int | None = None
     match_on: str | None = None

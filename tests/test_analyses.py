@@ -10,6 +10,7 @@ from scipy import stats
 from hipseg_bids.extras import lesions
 from hipseg_bids.group.analyses.evaluation import item_9
 from hipseg_bids.inputs.reference_files import Origin
+from tests.browsing import opened
 from tests.cohorts import changed_record, put_extra, write_cohort
 from tests.helpers import run_app, table
 from tests.oracle import ask_r, lmer
@@ -33,6 +34,7 @@ def study(tmp_path_factory):
         'scan\themi\treason\nsub-001_ses-2\t\t=motion\nsub-002_ses-2\tR\tcyst\n'
     )
     flags = ['--exclude', root / 'exclude.tsv', '--trace-sample', 6, '--mixed-model', 'paper']
+    flags += ['--compare', 'm0', 'm2', '--compare', 'staple', 'm1']
     run_app(root / 'bids', root / 'out', 'group', *flags)
     return root
 
@@ -174,22 +176,53 @@ def test_without_inputs_each_analysis_says_what_it_needs(demo_out):
         assert words in page
 
 
+def test_two_named_methods_are_tested_on_peoples_means(study):
+    rows = table(study / 'out', 'paired_tests').set_index(['method', 'measure'])
+    scores = table(study / 'out', 'metrics')
+    scores = scores.query('structure == "hippocampus" and reference == "manual"')
+    for measure, values in ('volume_mm3', first_hippocampi(study)), ('dice', scores):
+        people = values.pivot_table(measure, 'participant_id', 'method')
+        for one, other in ('m0', 'm2'), ('staple', 'm1'):
+            row, test = rows.loc[one, measure], stats.ttest_rel(people[one], people[other])
+            ranked = stats.wilcoxon(people[one], people[other]).pvalue
+            expected = [len(people), *test.confidence_interval(), test.pvalue, ranked]
+            figures = row[['n', 'ci_low', 'ci_high', 'p', 'p_wilcoxon']].tolist()
+            assert figures == pytest.approx(expected, rel=1e-5)
+    volumes = rows.xs('volume_mm3', level='measure')
+    assert volumes['p_adjusted'].min() == pytest.approx(2 * volumes['p'].min())
+
+
+@pytest.mark.parametrize(('other', 'message'), [('m9', "no method 'm9'"), ('m0', 'two different')])
+def test_a_wrong_pair_of_methods_is_refused(study, other, message):
+    flags = 'group', '--no-reports', '--compare', 'm0', other
+    assert message in run_app(study / 'bids', study / 'out', *flags, code=64).stderr
+
+
+def test_the_limits_of_agreement_are_those_of_the_differences(study):
+    left = first_hippocampi(study).query('hemi == "L"').pivot_table('volume_mm3', 'scan', 'method')
+    differences = left['m2'] - left['manual']
+    row = table(study / 'out', 'volume_agreement').query('method == "m2" and hemi == "L"')
+    expected = differences.mean() + 1.96 * differences.std() * np.array([0, -1, 1])
+    assert row.filter(like='_mm3').to_numpy()[0] == pytest.approx(expected)
+    assert (study / 'out/group/figures/hipseg_bland_altman_manual.pdf').is_file()
+
+
 def test_the_page_in_chromium(study, browser):
-    page, events = browser.new_page(offline=True), []
-    for kind in 'pageerror', 'console', 'dialog', 'requestfailed':
-        page.on(kind, lambda event: events.append(event))
-    page.goto((study / 'out/group.html').as_uri())
-    text = page.inner_text('body')
-    assert page.locator('h2').first.inner_text() == 'What needs attention'
-    for words in TRICK, '3 sides of 2 scans', '=motion', 'bilateral: sub-004_ses-2':
-        assert words in text
-    assert page.evaluate('[...document.images].filter(image => image.naturalWidth).length') == len(
-        list(study.glob('out/group/figures/*.pdf'))
-    )
-    wide = page.locator('table').last
-    for descending in False, True:
-        wide.get_by_text('asymmetry').click()
-        *cells, _, last = wide.locator('tbody td:nth-child(9)').all_inner_texts()
-        assert (cells, last) == (sorted(cells, key=float, reverse=descending), 'n/a')
-    assert events == []
+    with opened(browser, study / 'out/group.html') as page:
+        text = page.inner_text('body')
+        first = ['Who was analysed', 'What needs attention', 'Hippocampal volume by group']
+        assert page.locator('h2').all_inner_texts()[:3] == first
+        for words in TRICK, '3 sides of 2 scans', '=motion', 'bilateral: sub-004_ses-2':
+            assert words in text
+        assert not [name for name in page.locator('th').all_text_contents() if '_' in name]
+        shown = page.evaluate('[...document.images].filter(image => image.naturalWidth).length')
+        assert shown == len(list(study.glob('out/group/figures/*.pdf')))
+        wide = page.locator('details', has_text="Each scan's volumes")
+        assert not wide.get_by_role('table').is_visible()
+        wide.locator('summary').press('Enter')
+        for descending in False, True:
+            wide.get_by_text('Total (mm³)').press('Enter')
+            *cells, _, last = wide.locator('tbody td:nth-child(8)').all_inner_texts()
+            volumes = [int(cell.replace(',', '')) for cell in cells]
+            assert (volumes, last) == (sorted(volumes, reverse=descending), 'n/a')
     assert "'=motion" in (study / 'out/group/exclusions.tsv').read_text()

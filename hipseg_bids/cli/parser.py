@@ -184,6 +184,14 @@ def _add_group(add: Callable[..., None]) -> None:
         choices=('paper',),
         help='test group by method with one random intercept, as published; it rejects too often',
     )
+    add(
+        '--compare',
+        nargs=2,
+        action='append',
+        default=[],
+        metavar='METHOD',
+        help='test two methods against each other on the same people; it may be repeated',
+    )
     add('--exclude', type=Path, metavar='FILE', help='a TSV of scan, hemi and reason to drop')
     add('--trace-sample', type=between(int, 0), metavar='N', help='choose scans to trace by hand')
     add('--match-on', **column, help='match them on this (default: lesion or hippocampal volume)')

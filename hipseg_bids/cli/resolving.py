@@ -55,6 +55,7 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         continuous=tuple(arguments.continuous),
         mixed_model=arguments.mixed_model,
         models=_models(arguments.model),
+        compare=_method_pairs(arguments.compare),
         exclude=arguments.exclude,
         trace_sample=arguments.trace_sample,
         match_on=arguments.match_on,
@@ -103,6 +104,15 @@ def _models(typed: Iterable[str]) -> tuple[tuple[str, str], ...]:
     if len(dict(models)) < len(models):
         raise UsageError('each --model needs a name of its own')
     return models
+
+
+def _method_pairs(typed: Iterable[list[str]]) -> tuple[tuple[str, str], ...]:
+    pairs: dict[frozenset[str], tuple[str, str]] = {}
+    for names in map(_names, typed):
+        if len(names) != 2:
+            raise UsageError('--compare takes the names of two different methods')
+        pairs.setdefault(frozenset(names), names)
+    return tuple(pairs.values())
 
 
 def _check_inputs(settings: Settings) -> None:

@@ -16,6 +16,7 @@ from hipseg_bids.group.analyses import (
     headline,
     lesions,
     models,
+    paired,
     people,
     rates,
     reliability,
@@ -34,19 +35,27 @@ HEADLINE = 'Hippocampal volume by group'
 GROUPS_BY_METHOD = 'Differences between groups, by method'
 CHANGE = 'Change over time'
 TRACING = 'Scans to trace by hand'
+Analysis = Callable[[], Iterator[Block]]
 
 
 def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
     """Run every analysis, in the order of the page."""
     later = follow_ups(cohort)
     sample, wide = headline.headline_sample(cohort), wide_table(cohort, later)
-    analyses: dict[str, Callable[[], Iterator[Block]]] = {
-        HEADLINE: partial(headline.headline, cohort, sample),
+    title = HEADLINE if cohort.group_column else 'Hippocampal volume'
+    of_the_study: dict[str, Analysis] = {
+        'Who was analysed': partial(people.people, cohort, sample),
+        title: partial(headline.headline, cohort, sample),
         'Your models': partial(own_models, cohort, wide),
-        'The people': partial(people.people, cohort, sample),
         'Centiles': partial(centiles.centiles, cohort),
         CHANGE: partial(change.change, cohort, later),
         'Yearly rates of change': partial(rates.rates, cohort, later),
+        'Lesions': partial(lesions.lesions, cohort),
+        'Tissues': partial(tissues.tissues, cohort),
+        'Every scan': partial(every_scan, cohort, wide),
+    }
+    of_methods: dict[str, Analysis] = {
+        'Paired tests between methods': partial(paired.paired_tests, cohort),
         'Volumes by method': partial(describing.volumes, cohort),
         GROUPS_BY_METHOD: partial(models.groups_by_method, cohort),
         'Formal evaluation': partial(evaluation.formal_evaluation, cohort),
@@ -56,13 +65,13 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         'Ranking the methods': partial(comparing.ranks, cohort),
         'Concordance of volumes': partial(comparing.concordances, cohort),
         'Scaling maps': partial(comparing.scaling, cohort),
-        'Lesions': partial(lesions.lesions, cohort),
         'Test-retest reliability': partial(reliability.reliability, cohort),
-        'Tissues': partial(tissues.tissues, cohort),
         TRACING: partial(tracing.sample, cohort),
-        'Every scan': partial(every_scan, cohort, wide),
     }
-    return [_section(title, analysis) for title, analysis in analyses.items()]
+    return [
+        _section(title, analysis, is_of_methods=title in of_methods)
+        for title, analysis in (of_the_study | of_methods).items()
+    ]
 
 
 def warnings_of(cohort: Cohort, sections: list[Section]) -> list[str]:
@@ -78,11 +87,11 @@ def warnings_of(cohort: Cohort, sections: list[Section]) -> list[str]:
     return warnings + [f'{title} was not run: {why}.' for why, title in causes.items() if why]
 
 
-def _section(title: str, analysis: Callable[[], Iterator[Block]]) -> Section:
+def _section(title: str, analysis: Analysis, *, is_of_methods: bool) -> Section:
     blocks: list[Block] = []
     try:
         for block in analysis():
             blocks.append(block)
     except UndefinedError as error:
-        return Section(title, blocks, str(error))
-    return Section(title, blocks)
+        return Section(title, blocks, str(error), is_of_methods)
+    return Section(title, blocks, None, is_of_methods)

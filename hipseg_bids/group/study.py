@@ -105,9 +105,7 @@ def _analyse(
     changed = files.changes_files or not tables <= files.checksums.keys()
     refresh = not settings.reports and changed and owner_of(page, ()) is Owner.APP
     if settings.reports or refresh:
-        _write_page(files, sections, cohort, standing, exclusions, warnings)
-        groups = cohort.groups_of([each.keys for each in review.scans])
-        write_review_page(files, review.scans, groups, review.unused, settings.bids_dir)
+        _write_pages(files, sections, cohort, standing, review, warnings)
     warnings += [f'The page {PAGE} went out of date, and was updated.'] * refresh
     shown = page if settings.reports or refresh else None
     return StudySummary(
@@ -131,12 +129,12 @@ def _write_lists(files: Transaction, standing: Standing, exclusions: Exclusions)
         write_table(files, name, pd.DataFrame(rows, columns=columns))
 
 
-def _write_page(
+def _write_pages(
     files: Transaction,
     sections: list[Section],
     cohort: Cohort,
     standing: Standing,
-    exclusions: Exclusions,
+    review: Review,
     warnings: list[str],
 ) -> None:
     gathered: Gathered = cohort.gathered
@@ -145,16 +143,18 @@ def _write_page(
         files,
         sections,
         gathered.tables['quality'],
+        cohort.contrast,
         cohort.settings.nprocs,
         texts=[*gathered.texts, *[DIRECT_CHANGE] * has_change],
         scans=gathered.scans,
-        people=len(cohort.analysed),
-        contrast=cohort.contrast,
+        verdicts=[side.verdict for scan in review.scans for side in scan.sides],
         missing=standing.missing,
         failures=gathered.failures,
-        exclusions=exclusions.rows(),
+        exclusions=review.exclusions.rows(),
         warnings=warnings,
     )
+    groups = cohort.groups_of([each.keys for each in review.scans])
+    write_review_page(files, review.scans, groups, review.unused, cohort.settings.bids_dir)
 
 
 def _read_manifest(output_dir: Path) -> dict[str, str]:

@@ -25,6 +25,7 @@ class Table:
     view: pd.DataFrame | None = None
     shown: bool = True
     meanings: dict[str, str] = field(default_factory=dict)  # of the columns that the user named
+    headings: dict[str, str] = field(default_factory=dict)  # on the page, in place of the usual
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ class Section:
     title: str
     blocks: list[Block]
     needs: str | None = None  # why it stopped short, or what would enable it
+    is_of_methods: bool = False  # whether it compares methods, and not the study's people
+
+    @property
+    def applies(self) -> bool:
+        """Tell whether it has more to show than why it was not run."""
+        results = (block for block in self.body if not isinstance(block, str))
+        return not self.needs or any(getattr(block, 'shown', True) for block in results)
 
     @property
     def body(self) -> list[Block]:

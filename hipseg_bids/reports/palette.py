@@ -1,22 +1,22 @@
 """Colours that colour-blind readers can tell apart, the same in every figure and page.
 
-They are Okabe and Ito's, and after those Paul Tol's.
+The charts' are Okabe and Ito's. The outlines' follow theirs in hue, and differ in lightness too.
 """
 
 from __future__ import annotations
 
 import zlib
 
-# Outlines lie on a grey image, so their colours are the light ones.
+# The commonest pair, hipnet and the manual labels, is yellow and blue.
 FIXED = {
     'hipnet': '#f0e442',
-    'synth': '#56b4e9',
+    'synth': '#66eedd',
     'atlas': '#cc79a7',
     'staple': '#d55e00',
-    'manual': '#00c08b',
+    'manual': '#2f8fff',
     'edited': '#ffffff',
 }
-OTHERS = ('#e69f00', '#0072b2', '#99ddff', '#ffaabb', '#aaaa00', '#aa4499')
+OTHERS = ('#e69f00', '#bbbbbb', '#99bbff', '#ffaabb', '#aaaa00', '#aa4499')
 SERIES = (
     '#0072b2',
     '#e69f00',

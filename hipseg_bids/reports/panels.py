@@ -56,7 +56,7 @@ def panel_grid(
         axes.remove()
     for name, axes in zip(names, grid, strict=False):
         axes.set_title(name, fontsize=9)
-        axes.locator_params(nbins=5)  # ticks are most of the cost of drawing
+        axes.locator_params(nbins=4)  # ticks are most of the cost of drawing
     for axes in grid[len(names) - columns : len(names)]:  # the lowest panel of each column
         axes.tick_params(labelbottom=True)
     return figure, dict(zip(names, grid, strict=False))

@@ -52,8 +52,8 @@ def change(cohort: Cohort, follow_ups: FollowUps) -> Iterator[Block]:
     view = table[table['headline'] & (table['structure'] == HIPPOCAMPUS)]
     caption = (
         "The headline hippocampus against each person's first session. The direct change is "
-        'measured on both scans together, and has about half the noise of change_percent, which '
-        'subtracts two volumes. Yearly rates need acq_time or age for each session.'
+        'measured on both scans together, and has about half the noise of the change of '
+        'the two volumes. Yearly rates need acq_time or age for each session.'
     )
     yield from _alerts(follow_ups, view)
     yield Table('change', table, caption, view[SHOWN])

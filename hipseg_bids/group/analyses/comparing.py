@@ -44,9 +44,12 @@ def concordances(cohort: Cohort) -> Iterator[Block]:
     if all(pd.isna(row['ccc']) for row in rows):
         raise UndefinedError(f'it needs two methods on at least {MIN_PEOPLE} people')
     table = pd.DataFrame(rows)
-    caption = "Lin's concordance of hippocampal volumes: left below the diagonal, right above."
+    caption = (
+        "Lin's concordance of hippocampal volumes, where 1 is perfect agreement. The left side is "
+    )
+    caption += 'below the diagonal, and the right above.'
     yield Chart('concordance', partial(method_charts.concordance, table), caption)
-    yield Table('concordance', table, 'On one scan of each person.')
+    yield Table('concordance', table, 'On one scan of each person:', shown=False)
 
 
 def ranks(cohort: Cohort) -> Iterator[Block]:
@@ -79,14 +82,17 @@ def ranks(cohort: Cohort) -> Iterator[Block]:
         "the best minus the second on each person's mean. "
         'The two were chosen from these data, so p is optimistic.'
     )
-    yield Table('best_methods', pd.DataFrame(leaders), caption)
+    yield Table(
+        'best_methods', pd.DataFrame(leaders), caption, headings={'estimate': 'Difference'}
+    )
     table = pd.concat(counts)[['reference', 'measure', 'method', 'rank', 'cases', 'share']]
     for reference, rows in table.groupby('reference', sort=False):
         caption = (
-            f'Ranks against {reference}, side by side. Ties and failures take the worse rank.'
+            f'Each bar is divided by the share of sides on which the method had each rank against '
+            f'{reference}. Ties and failures take the worse rank.'
         )
         yield Chart(f'ranks_{reference}', partial(method_charts.ranks, rows), caption)
-    yield Table('ranks', table, shown=False)
+    yield Table('ranks', table, 'The counts of each rank:', shown=False)
 
 
 def _comparable(scores: pd.DataFrame) -> tuple[list[str], list[str]]:
@@ -135,11 +141,13 @@ def scaling(cohort: Cohort) -> Iterator[Block]:
     if not maps:
         raise UndefinedError('all the masks are the same')
     caption = (
-        'Classical scaling of the mean dissimilarities, centred on the consensus, with Delaunay '
-        'edges. The orientation means nothing. Below, points on the line are mapped exactly.'
+        'Methods whose masks are alike lie close together, by classical scaling with Delaunay '
+        'edges; the orientation means nothing. On the right, each pair of methods is a point, as '
+        'a share of the greatest dissimilarity, and one on the line is mapped exactly.'
     )
     yield Chart('scaling', partial(method_charts.scaling, maps), caption)
     points = [each.points.assign(measure=name, stress=each.stress) for name, each in maps.items()]
-    yield Table('scaling', pd.concat(points).rename_axis('method').reset_index(), shown=False)
+    table = pd.concat(points).rename_axis('method').reset_index()
+    yield Table('scaling', table, "The maps' coordinates:", shown=False)
     residuals = pd.concat(each.pairs.assign(measure=name) for name, each in maps.items())
-    yield Table('scaling_residuals', residuals, shown=False)
+    yield Table('scaling_residuals', residuals, 'Their distances:', shown=False)

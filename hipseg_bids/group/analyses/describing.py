@@ -20,9 +20,10 @@ SHOWN = ['dice', 'hd95_mm', 'assd_mm', 'volume_difference', 'loo_dice']
 
 
 def volumes(cohort: Cohort) -> Iterator[Block]:
-    yield Table(
-        'success', _success(cohort), 'The share of scans on which each method gave a mask.'
-    )
+    success = _success(cohort)
+    is_complete = bool((success['success_rate'] == 1).all())
+    caption = 'Every method gave a mask of every side:' if is_complete else ''
+    yield Table('success', success, caption, shown=not is_complete)
     if cohort.hippocampi.empty:
         raise UndefinedError('no side has a usable volume')
     table = cohort.volumes[cohort.volumes['scan'].isin(cohort.analysed)]
@@ -30,12 +31,14 @@ def volumes(cohort: Cohort) -> Iterator[Block]:
     draw = partial(
         charts.by_method, _grouped(cohort, cohort.hippocampi), 'volume_mm3', 'hippocampus (mm³)'
     )
-    yield Chart('volumes', draw, 'One scan of each person. Sides flagged fail are left out.')
+    caption = 'One scan of each person, without the sides flagged fail. Bars are medians.'
+    yield Chart('volumes', draw, caption)
     yield Table(
         'volume_summary',
         summary,
-        "Mean (SD) of the hippocampus's volume_mm3.",
+        'Mean (SD) of the hippocampus, counted in whole voxels.',
         _compact(summary, 'hemi', 0),
+        headings={'L': 'Left (mm³)', 'R': 'Right (mm³)'},
     )
 
 
@@ -44,7 +47,8 @@ def scores(cohort: Cohort, reference: str) -> Iterator[Block]:
     summary = _summary(cohort, table, SCORES)
     hippocampi = _grouped(cohort, table[table['structure'] == HIPPOCAMPUS])
     draw = partial(charts.by_method, hippocampi, 'dice', 'hippocampus Dice')
-    yield Chart(f'dice_{reference}', draw, 'Every side of every scan, flagged or not.')
+    caption = 'Dice is the overlap, from 0 to 1, on every side of every scan. Bars are medians.'
+    yield Chart(f'dice_{reference}', draw, caption)
     view = _compact(summary[summary['measure'].isin(SHOWN)], 'measure', 3)
     caption = 'Mean (SD) over people for the hippocampus, with repeated scans averaged first.'
     yield Table(f'score_summary_{reference}', summary, caption, view)

@@ -65,7 +65,7 @@ def error_maps(summaries: Summaries) -> Iterator[Block]:
         raise UndefinedError(NEEDS[MANUAL])
     for (space, contrast), summary in summaries.items():
         caption = (
-            f'Mean false positives (red) and negatives (blue) of {contrast} in {space}. '
+            f'Mean false positives (orange) and negatives (blue) of {contrast} in {space}. '
             'Full colour is half of the scans or more.'
         )
         yield Chart(f'errors_{space}_{contrast}', partial(charts.error_maps, summary), caption)

@@ -10,10 +10,11 @@ import pandas as pd
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.charts import method_charts
 from hipseg_bids.group.cohort import NEEDS, Cohort
-from hipseg_bids.group.stats.agreement import icc_consistency
+from hipseg_bids.group.stats.agreement import icc_consistency, limits_of_agreement
 from hipseg_bids.group.stats.comparisons import correlation, mean_test
 from hipseg_bids.inputs.reference_files import Origin
 from hipseg_bids.labels import HEMIS, MANUAL, SIDE_NAMES
+from hipseg_bids.reports import charts
 from hipseg_bids.reports.blocks import Block, Chart, Overlay, Row, Table
 from hipseg_bids.settings import DEFAULT_SEGMENTERS
 
@@ -94,7 +95,8 @@ def formal_evaluation(cohort: Cohort) -> Iterator[Block]:
     )
     if MANUAL in volumes and (shown := [name for name in names if name in volumes]):
         draw = partial(method_charts.against_manual, volumes[[MANUAL, *shown]])
-        yield Chart('volume_agreement', draw, 'Volumes in mm³, with the line of equality.')
+        yield Chart('volume_agreement', draw, 'The grey line is that of equal volumes.')
+        yield _bland_altman(volumes, shown, agreement)
     yield from _examples(cohort, scores[scores['method'] == leading], leading)
 
 
@@ -119,11 +121,27 @@ def _volume_agreement(cohort: Cohort, methods: list[str]) -> pd.DataFrame:
             both = volumes.reindex(columns=[method, MANUAL]).dropna()
             pearson = correlation(both[method], both[MANUAL])
             linear: Row = {key: pearson[key] for key in ('r', 'p') if key in pearson}
+            limits = limits_of_agreement(both[method] - both[MANUAL])
+            linear |= dict(zip(charts.LIMITS, limits, strict=True))
             rows.append(
                 dict(method=method, hemi=hemi, **icc_consistency(both.to_numpy()), **linear)
             )
     return pd.DataFrame(rows).reindex(
-        columns=['method', 'hemi', 'n', 'r', 'p', 'icc_3_1', 'ci_low', 'ci_high']
+        columns=['method', 'hemi', 'n', 'r', 'p', 'icc_3_1', 'ci_low', 'ci_high', *charts.LIMITS]
+    )
+
+
+def _bland_altman(volumes: pd.DataFrame, methods: list[str], limits: pd.DataFrame) -> Chart:
+    pairs = volumes.reset_index().melt(['scan', 'hemi', MANUAL], methods, 'method', 'own')
+    own, manual = pairs['own'], pairs[MANUAL]
+    pairs = pairs.assign(mean=(own + manual) / 2, difference=own - manual)
+    labels = 'mean of the method and the manual labels (mm³)', 'method minus manual (mm³)'
+    caption = (
+        'Bland-Altman plots. The solid lines are the bias, and the dashed ones the limits of '
+        'agreement, between which 95 % of the differences are expected.'
+    )
+    return Chart(
+        'bland_altman_manual', partial(charts.bland_altman, pairs, limits, labels), caption
     )
 
 

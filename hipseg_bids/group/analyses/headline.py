@@ -15,8 +15,10 @@ from hipseg_bids.group.cohort import COUNTED, Cohort
 from hipseg_bids.group.sample import Sample, draw_sample
 from hipseg_bids.group.stats import group_effects
 from hipseg_bids.group.stats.comparisons import mean_test, with_holm
-from hipseg_bids.labels import EDITED, HIPPOCAMPUS
+from hipseg_bids.labels import EDITED, HIPPOCAMPUS, SIDE_NAMES
 from hipseg_bids.reports.blocks import Alert, Block, Chart, Row, Table
+from hipseg_bids.reports.headings import heading
+from hipseg_bids.reports.table_views import p_text
 
 DEFAULT_COVARIATES = ('age', 'sex', 'icv_mm3')
 MEASURES = ('total', 'L', 'R')
@@ -35,18 +37,19 @@ def headline(cohort: Cohort, sample: Sample) -> Iterator[Block]:
     volumes = cohort.headline_volumes.loc[cohort.analysed].dropna(how='all')
     if volumes.empty:
         raise UndefinedError('nobody has a usable volume in an analysed scan')
-    people, tests = sample.people.join(volumes.add_suffix(' mm3')), []
+    people, tests, problem = sample.people.join(volumes.add_suffix(' mm3')), None, None
     try:
         sample.check(cohort.reference)
-        tests = list(_tests(cohort, sample, people))
-        problem = None
+        tests = _tests(cohort, sample, people)
     except UndefinedError as error:
         problem = error
     if 'group' in sample.people:
         yield from map(Alert, sample.warnings)
-    yield from tests
-    yield _chart(cohort, volumes)
-    yield _means(volumes, sample, people if tests and not sample.is_continuous else None)
+    by_group = tests is not None and not sample.is_continuous
+    means = _means(volumes, sample, people if by_group else None)
+    yield _answer(cohort, sample, tests.frame) if tests else _average(means.frame)
+    yield _chart(cohort, volumes, means.frame if by_group else None)
+    yield from filter(None, (tests, means))
     yield _which_volume(cohort)
     if problem and cohort.group_column:
         raise problem
@@ -54,7 +57,7 @@ def headline(cohort: Cohort, sample: Sample) -> Iterator[Block]:
         yield f'To compare groups, {problem}.'
 
 
-def _tests(cohort: Cohort, sample: Sample, people: pd.DataFrame) -> Iterator[Block]:
+def _tests(cohort: Cohort, sample: Sample, people: pd.DataFrame) -> Table:
     rows, problems = list[Row](), []
     for measure in MEASURES:
         arguments = people, f'{measure} mm3', sample.covariates
@@ -69,24 +72,50 @@ def _tests(cohort: Cohort, sample: Sample, people: pd.DataFrame) -> Iterator[Blo
     if not rows:
         raise problems[0]
     table = with_holm(pd.DataFrame(rows), 'measure')
-    leading = table[table['measure'] == 'total']
-    adjusted = f'Adjusted for {_joined(sample.covariates)}' if sample.covariates else 'Unadjusted'
-    if 0 < len(leading) <= SENTENCES:
-        findings = (_finding(row, str(cohort.group_column)) for _, row in leading.iterrows())
-        yield f'{adjusted}, the total hippocampal volume was {"; ".join(findings)}.'
-    caption = f'{adjusted}, by linear regression on one scan of each person. '
-    if sample.is_continuous:
-        caption += f'The estimates are in mm³ for each unit of {cohort.group_column}.'
-    else:
+    caption = f'{_adjustment(sample)}, by linear regression on one scan of each person.'
+    headings = {'estimate': f'Slope (mm³ for each unit of {cohort.group_column})'}
+    if not sample.is_continuous:
+        headings = {'estimate': 'Difference (mm³)'}
         caption += (
-            'The estimates are group_a minus group_b in mm³, with 95 % intervals. adjusted_g is '
-            "that in residual SDs, and hedges_g the unadjusted effect size. p_adjusted is Holm's, "
-            "over each measure's comparisons."
+            " The adjusted g is the difference in residual SDs, and Hedges' g the unadjusted "
+            "effect size. Holm's adjustment is over each measure's comparisons."
         )
     if cohort.settings.covariates is None and cohort.column('icv_mm3').empty:
         caption += ' Head size is not known, as the scans do not show the whole cranium.'
     named = table.assign(group_column=cohort.group_column, covariates=' '.join(sample.covariates))
-    yield Table('headline_tests', named, caption, table.drop(columns=['t', 'df']))
+    sizes = [name for name in table if name.endswith('_g')]
+    view = table.drop(columns=['t', 'df', *sizes]).join(table[sizes])
+    return Table('headline_tests', named, caption, view, headings=headings)
+
+
+def _adjustment(sample: Sample) -> str:
+    return f'Adjusted for {_joined(sample.covariates)}' if sample.covariates else 'Unadjusted'
+
+
+def _answer(cohort: Cohort, sample: Sample, tests: pd.DataFrame) -> str:
+    """State the tests of the total, or of one side if too few people have both."""
+    measure, more = tests['measure'].iloc[0], ''
+    rows = tests[tests['measure'] == measure]
+    if len(rows) > SENTENCES:
+        more = f' That is the clearest of {len(rows)} comparisons, which the table lists.'
+        rows = rows.sort_values('p').head(1)
+    elif (rows['p'] > 0.05).all():
+        more = ' That could be chance, so these data do not show an effect.'
+    findings = '; '.join(_finding(row, str(cohort.group_column)) for _, row in rows.iterrows())
+    which = SIDE_NAMES.get(measure, measure)
+    return f'{_adjustment(sample)}, the {which} hippocampal volume was {findings}.{more}'
+
+
+def _average(means: pd.DataFrame) -> str:
+    """State the mean volumes, which are the result of a study without groups."""
+    parts = [
+        f'{row.mean:,.0f} mm³ '
+        + ('in total' if row.measure == 'total' else f'on the {SIDE_NAMES[row.measure]}')
+        + (f' (SD {row.sd:,.0f})' if row.n > 1 else '')
+        for row in means[means['n'] > 0].itertuples()
+    ]
+    what = 'mean hippocampal volume' if means['n'].max() > 1 else 'hippocampal volume'
+    return f'The {what} was {_joined(parts)}.'
 
 
 def _finding(row: pd.Series, column: str) -> str:
@@ -97,7 +126,9 @@ def _finding(row: pd.Series, column: str) -> str:
     where = f'for each unit of {column}'
     if 'group_a' in row:
         where = f'in {row["group_a"]} than in {row["group_b"]}'
-    p = f'p = {row["p"]:.3f}' if row['p'] >= 0.001 else 'p < 0.001'
+    p = p_text(row['p'])
+    if row['p_adjusted'] > row['p'] and row['p_adjusted'] >= 0.001:
+        p += f", or {row['p_adjusted']:.3f} after Holm's adjustment"
     interval = ' to '.join(f'{row[end]:+.{digits}f}' for end in INTERVAL)
     return f'{size} {where} (95 % CI of the difference {interval}, {p})'
 
@@ -125,17 +156,18 @@ def _means(volumes: pd.DataFrame, sample: Sample, people: pd.DataFrame | None) -
                 | {end: model.get(end) for end in INTERVAL}
             )
     table = pd.DataFrame(rows).astype(dict.fromkeys(['adjusted_mean', *INTERVAL], float))
-    if people is None:
-        caption = 'Volumes in mm³, with the 95 % interval of the mean.'
-        return Table('headline_means', table, caption, table.drop(columns='adjusted_mean'))
-    caption = (
-        "Volumes in mm³. adjusted_mean, with its 95 % interval, is the group's mean at "
-        "everyone's average of the covariates."
-    )
-    return Table('headline_means', table, caption)
+    headings = {name: heading(f'{name}_mm3') for name in ('mean', 'sd', 'adjusted_mean')}
+    caption, view = 'The interval is that of the mean.', table.drop(columns='adjusted_mean')
+    if people is not None:
+        view = table
+        caption = (
+            "The adjusted mean, with its interval, is the group's mean at everyone's average of "
+            'the covariates.'
+        )
+    return Table('headline_means', table, caption, view, headings=headings)
 
 
-def _chart(cohort: Cohort, volumes: pd.DataFrame) -> Chart:
+def _chart(cohort: Cohort, volumes: pd.DataFrame, means: pd.DataFrame | None) -> Chart:
     people, label = volumes.copy(), None
     if cohort.groups is not None and not cohort.groups.empty:
         if is_numeric_dtype(cohort.groups):
@@ -143,18 +175,21 @@ def _chart(cohort: Cohort, volumes: pd.DataFrame) -> Chart:
         else:
             people['group'] = cohort.groups
     caption = 'Each dot is one person, before any adjustment.'
+    if means is not None:
+        caption += " Black bars are the groups' adjusted means with their 95 % intervals."
     with suppress(DataError):  # wide.tsv says so if the ages cannot be read
         ages = cohort.column('age') if 'age' in cohort.traits.sources else pd.Series(dtype=str)
         if is_numeric_dtype(ages) and label is None and ages.index.isin(people.index).any():
             people['x'], label = ages, 'age (years)'
             if lacking := people['x'].isna().sum():
-                caption += f' People without an age are not shown: {lacking}.'
-    return Chart('headline', partial(study_charts.people, people, label), caption)
+                caption += f' People without an age are not plotted against it: {lacking}.'
+    return Chart('headline', partial(study_charts.people, people, label, means), caption)
 
 
 def _which_volume(cohort: Cohort) -> str:
     measure = cohort.measures.get((cohort.headline, HIPPOCAMPUS), COUNTED)
-    text = f"The headline volume is {cohort.headline}'s {measure}"
+    kind = 'count of whole voxels' if measure == COUNTED else 'figure that counts partial voxels'
+    text = f"These volumes are {cohort.headline}'s {kind} ({measure})"
     if edited := [scan for scan in cohort.analysed if cohort.scans[scan].headline == EDITED]:
         text += f', or the corrected mask where there is one ({listed(edited)})'
-    return f'{text}. Comparisons of methods below use volume_mm3, which every method has.'
+    return f'{text}. The comparisons of methods below count whole voxels ({COUNTED}).'

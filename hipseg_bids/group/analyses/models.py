@@ -36,7 +36,7 @@ def groups_by_method(cohort: Cohort) -> Iterator[Block]:
             draw = partial(charts.estimates, slopes, f'mm³ for each unit of {column}')
             yield Chart('regressions', draw, 'Slopes with 95 % intervals.')
         caption = "Each method's regression, on each person's mean of both sides."
-        yield Table('regressions', slopes, caption)
+        yield Table('regressions', slopes, caption, headings={'estimate': 'Slope (mm³)'})
     if cohort.settings.mixed_model == 'paper':
         yield from _paper(table, sample.covariates, column, cohort.reference)
         return
@@ -117,4 +117,5 @@ def _contrasts(contrasts: pd.DataFrame) -> Iterator[Block]:
     named = contrasts.assign(series=contrasts['group_a'] + ' minus ' + contrasts['group_b'])
     draw = partial(charts.estimates, named, 'difference (mm³)')
     yield Chart('contrasts', draw, 'Differences between groups on one side, with 95 % intervals.')
-    yield Table('contrasts', contrasts, "p_adjusted is Holm's, over each method's contrasts.")
+    caption = "Holm's adjustment is over each method's comparisons."
+    yield Table('contrasts', contrasts, caption, headings={'estimate': 'Difference (mm³)'})

@@ -37,7 +37,7 @@ def own_models(cohort: Cohort, wide: Wide) -> Iterator[Block]:
     if tables:
         table = pd.concat(tables)[[*COLUMNS, *FURTHER]]
         caption = 'Coefficients with 95 % intervals. The p values are not adjusted.'
-        yield Table('models', table, caption, table[COLUMNS])
+        yield Table('models', table, caption, table[COLUMNS], headings={'n': 'Scans'})
 
 
 def _fitted(columns: _Columns, formula: Formula) -> tuple[pd.DataFrame, str]:

@@ -15,6 +15,7 @@ from hipseg_bids.group.sample import MAX_GROUPS, Sample
 from hipseg_bids.inputs.inventory import person_folders
 from hipseg_bids.inputs.participants import Labels
 from hipseg_bids.reports.blocks import Alert, Block, Row, Table
+from hipseg_bids.reports.headings import heading
 
 NO_FOLDER = 'the row of participants.tsv matches no folder'
 NO_RESULT = 'there is no result'
@@ -27,9 +28,6 @@ DEMOGRAPHICS = ['group', 'variable', 'level', 'n', 'percent', 'mean', 'sd', 'min
 def people(cohort: Cohort, sample: Sample) -> Iterator[Block]:
     """Describe the sample of the headline result, and account for everyone else."""
     yield from map(Alert, [*cohort.timeline_warnings, *cohort.choices.warnings])
-    if len(sample.people):
-        yield _demographics(cohort, sample)
-    yield from _columns_used(cohort)
     gone = _left_out(cohort, sample)
     unmatched = [person for person, _ in gone[NO_FOLDER]]
     if unmatched:
@@ -43,12 +41,26 @@ def people(cohort: Cohort, sample: Sample) -> Iterator[Block]:
     steps = [{'step': 'everyone with a folder, a row or a result', 'left_out': 0}]
     steps += [{'step': cause, 'left_out': len(found)} for cause, found in gone.items() if found]
     counts = pd.DataFrame(steps).assign(remaining=lambda it: remaining - it['left_out'].cumsum())
-    yield Table('inclusion', counts, 'Each person counts at the first step that left them out.')
+    yield ' '.join([_who(cohort, sample, remaining, gone), *_columns_used(cohort)])
+    if len(sample.people):
+        yield _demographics(cohort, sample)
+    caption = 'Each person counts at the first step that left them out.'
+    yield Table('inclusion', counts, caption)
     rows = [(person, cause, why) for cause, found in gone.items() for person, why in found]
     table = pd.DataFrame(rows, columns=['participant_id', 'step', 'details'])
-    yield Table(
-        'left_out', table, 'The people who were left out.' if rows else 'Nobody was left out.'
+    yield Table('left_out', table, shown=bool(rows))
+
+
+def _who(cohort: Cohort, sample: Sample, everyone: int, gone: dict[str, list]) -> str:
+    text = (
+        f'The result rests on {len(sample.people)} of {everyone} people, with one '
+        f'{cohort.contrast} scan of each. Scans with results: {len(cohort.scans)}.'
     )
+    causes = [f'{len(who)} because {why}' for why, who in gone.items() if who and why != ONE_SIDE]
+    text += f' Left out: {"; ".join(causes)}.' if causes else ' Nobody was left out.'
+    if gone[ONE_SIDE]:
+        text += f' People with only one usable side, and so no total: {len(gone[ONE_SIDE])}.'
+    return text
 
 
 def _left_out(cohort: Cohort, sample: Sample) -> dict[str, list[tuple[str, str]]]:
@@ -96,7 +108,7 @@ def _columns_used(cohort: Cohort) -> Iterator[str]:
     sentences = []
     for name in cohort.traits.sources:
         used = ' and '.join(cohort.traits.columns_used(name))
-        sentences.append(f'{name.capitalize()} comes from the column {used}.')
+        sentences += [f'{name.capitalize()} comes from the column {used}.'] * (used != name)
     if cohort.groups is not None:
         kind = 'a score' if is_numeric_dtype(cohort.groups) else 'the groups'
         sentences.append(f'The column {cohort.group_column} is read as {kind}.')
@@ -130,9 +142,10 @@ def _demographics(cohort: Cohort, sample: Sample) -> Table:
         cell=table.apply(_cell, axis=1), level=table['level'].astype(object).fillna('')
     )
     view = cells.pivot_table('cell', ['variable', 'level'], 'group', 'first', sort=False)
-    view = view.set_axis([' '.join(pair).strip() for pair in view.index]).rename_axis('')
+    names = [f'{heading(name)} {level}'.strip() for name, level in view.index]
+    view = view.set_axis(names).rename_axis('').reset_index()
     caption = 'The people of the headline result, as mean (SD) and range, or as a count.'
-    return Table('demographics', table, caption, view.reset_index())
+    return Table('demographics', table, caption, view, headings={name: name for name in view})
 
 
 def _described(own: pd.DataFrame, everyone: pd.DataFrame) -> Iterator[Row]:

@@ -133,4 +133,5 @@ def _model(visits: pd.DataFrame, reference: str | None) -> Iterator[Block]:
     notes += ['The fit is singular: a random effect adds no variance.'] * model.fit.is_singular
     notes += [f'People left out for having no group: {lacking}.'] * bool(lacking)
     shown = ['term', 'estimate', 'ci_low', 'ci_high', 'p', 'n_people']
-    yield Table('change_model', table, ' '.join(notes), table[shown])
+    headings = {'estimate': 'Estimate (% a year)'}
+    yield Table('change_model', table, ' '.join(notes), table[shown], headings=headings)

@@ -19,6 +19,7 @@ from hipseg_bids.inputs.sources import natural_order
 from hipseg_bids.inputs.timeline import HOW_TO_ORDER
 from hipseg_bids.labels import EDITED, HIPPOCAMPUS, OK
 from hipseg_bids.measures.quality import FAIL
+from hipseg_bids.reports import charts
 from hipseg_bids.reports.blocks import Alert, Block, Chart, Row, Table
 
 REGION = ['method', 'hemi', 'structure']
@@ -48,7 +49,8 @@ def reliability(cohort: Cohort) -> Iterator[Block]:
     flags = cohort.table('quality')
     failed = flags.loc[flags['flag'] == FAIL, ['scan', 'hemi']]
     table = _in_order(cohort, table)
-    arrays = _by_region(table, _without(table, failed, 'scan'))
+    usable = _without(table, failed, 'scan')
+    arrays = _by_region(table, usable)
     pairs = cohort.table('rescans')
     pairs = pairs[pairs[['scan_a', 'scan_b']].isin(set(table['scan'])).all(axis=1)]
     pairs = _without(_without(pairs, failed, 'scan_a'), failed, 'scan_b').dropna(subset='dice')
@@ -65,15 +67,28 @@ def reliability(cohort: Cohort) -> Iterator[Block]:
     yield from _unreliable(result)
     caption = "Each person's longest series of repeats counts, less the sides flagged fail."
     yield Table('reliability', result, caption, result[[*REGION, *SHOWN]])
-    whole = {key[:2]: each[0] for key, each in arrays.items() if key[2] == HIPPOCAMPUS}
-    if any(map(len, whole.values())) and not unordered:
-        caption = 'The hippocampus in each pair of scans, with the bias and limits of agreement.'
-        yield Chart('bland_altman', partial(retest_charts.bland_altman, whole), caption)
+    if not unordered:
+        yield from _bland_altman(usable, result)
     if result['dice'].notna().any():
         caption = f'Mean Dice between repeats. The line is at {stats.GOOD_DICE}.'
         yield Chart('rescan_dice', partial(retest_charts.dice_by_structure, result), caption)
         yield _correlations(cohort, table, dice)
     yield from _streams(result)
+
+
+def _bland_altman(usable: pd.DataFrame, result: pd.DataFrame) -> Iterator[Chart]:
+    rows = usable[usable['structure'] == HIPPOCAMPUS].dropna(subset='volume_mm3')
+    pairs = rows.merge(rows, on=['participant_id', 'method', 'hemi'], suffixes=('_before', ''))
+    pairs = pairs[pairs['occasion_before'] < pairs['occasion']]
+    if pairs.empty:
+        return
+    before, after = pairs['volume_mm3_before'], pairs['volume_mm3']
+    pairs = pairs.assign(mean=(before + after) / 2, difference=after - before)
+    limits = result[result['structure'] == HIPPOCAMPUS].copy()
+    limits[charts.LIMITS] = limits[SIGNED].mul(limits['mean_mm3'] / 100, axis=0)
+    labels = 'mean of the two scans (mm³)', 'later minus earlier (mm³)'
+    caption = 'The hippocampus in each pair of scans, with the bias and limits of agreement.'
+    yield Chart('bland_altman', partial(charts.bland_altman, pairs, limits, labels), caption)
 
 
 def _in_order(cohort: Cohort, table: pd.DataFrame) -> pd.DataFrame:

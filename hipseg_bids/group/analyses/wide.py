@@ -49,7 +49,7 @@ def every_scan(cohort: Cohort, table: Wide) -> Iterator[Block]:
     among = 'controls' if cohort.controls is not None else 'people'
     caption = (
         'The headline volumes; the file has every method and the participant columns. Adjusting '
-        f'for head size needs {MIN_FOR_ADJUSTING} {among} with icv_mm3.'
+        f'for head size needs {MIN_FOR_ADJUSTING} {among} whose head size is known.'
     )
     view = frame[[*SHOWN, *frame.filter(regex=f'^{HIPPOCAMPUS}_'), 'choice']]
     view = view.rename(columns=lambda name: name.removeprefix(f'{HIPPOCAMPUS}_'))

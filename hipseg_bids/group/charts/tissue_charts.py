@@ -9,6 +9,7 @@ import pandas as pd
 
 from hipseg_bids.group.stats.tissue_models import EFFECTS, MODEL, MODELS
 from hipseg_bids.reports.charts import dots, legend
+from hipseg_bids.reports.headings import heading
 from hipseg_bids.reports.palette import series_colour
 from hipseg_bids.reports.panels import panel_grid
 
@@ -30,7 +31,8 @@ def volumes(table: pd.DataFrame, means: pd.DataFrame) -> Figure:
     for measure, axes in panels.items():
         for index, (name, rows) in enumerate(table.groupby('dataset')):
             spread = random.uniform(-0.25, 0.25, len(rows)) / len(sets)
-            dots(axes, _places(rows, sets) + spread, rows[measure], series_colour(index), name)
+            dots(axes, _places(rows, sets) + spread, rows[measure], index, name, rows['scan'])
+        axes.set_title(heading(measure), fontsize=9)
         rows = means[means['measure'] == measure]
         axes.vlines(_places(rows, sets), rows['hdi_low'], rows['hdi_high'], 'black', zorder=3)
         axes.plot(_places(rows, sets), rows['trimmed_mean'], '_', color='black', markersize=10)
@@ -47,9 +49,10 @@ def effects(table: pd.DataFrame) -> Figure:
     for (measure, name), rows in table.groupby(['measure', 'dataset']):
         axes, shade = panels[measure], series_colour(sets.index(name))
         places = rows['effect'].map(names.index) + 0.25 * (sets.index(name) - (len(sets) - 1) / 2)
+        axes.set_title(heading(measure), fontsize=9)
         axes.axvline(0, color='#bbb', linewidth=0.8)
         axes.hlines(places, rows['hdi_low'], rows['hdi_high'], shade)
-        dots(axes, rows['trimmed_mean'], places, shade, name)
+        dots(axes, rows['trimmed_mean'], places, sets.index(name), name)
         axes.set_yticks(range(len(names)), names)
         axes.set_ylim(len(names) - 0.5, -0.5)
     legend(figure)
@@ -96,9 +99,8 @@ def clusters(table: pd.DataFrame) -> Figure:
     )  # fmt: skip
     figure, panels = panel_grid(list(titles.unique()), 2.6, 3)
     for (title, cluster), rows in table.groupby([titles, 'cluster']):
-        dots(
-            panels[title], rows['change_gm_ml'], rows['change_csf_ml'], series_colour(cluster - 1)
-        )
-    figure.supxlabel('grey matter', fontsize=9)
-    figure.supylabel('CSF', fontsize=9)
+        changes = rows['change_gm_ml'], rows['change_csf_ml']
+        dots(panels[title], *changes, cluster - 1, names=rows['participant_id'])
+    figure.supxlabel('grey matter (ml)', fontsize=9)
+    figure.supylabel('CSF (ml)', fontsize=9)
     return figure

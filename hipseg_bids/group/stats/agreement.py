@@ -5,10 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 
 from hipseg_bids.errors import UndefinedError
 from hipseg_bids.group.stats.comparisons import MIN_PEOPLE
-from hipseg_bids.group.stats.reliability import intraclass
+from hipseg_bids.group.stats.reliability import Z_95, intraclass
 
 CLASSES = {0.2: 'poor', 0.4: 'fair', 0.6: 'moderate', 0.8: 'good', 1.0: 'excellent'}
 
@@ -22,6 +23,13 @@ def concordance(x: np.ndarray, y: np.ndarray) -> float:
 
 def concordance_class(value: float) -> str | None:
     return next((name for top, name in CLASSES.items() if round(value, 2) <= top), None)
+
+
+def limits_of_agreement(differences: pd.Series) -> tuple[float, float, float]:
+    """Give the bias and its lower and upper limit, 1.96 SD away (Bland and Altman 1986)."""
+    bias = differences.mean()
+    reach = Z_95 * differences.std() if differences.count() >= MIN_PEOPLE else np.nan
+    return bias, bias - reach, bias + reach
 
 
 def icc_consistency(ratings: np.ndarray) -> dict[str, float]:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster import hierarchy, vq
 
 STRUCTURES = ('EII', 'VII', 'EEI', 'EVI', 'VVI', 'EEE', 'EEV', 'VEV', 'VVV')
 MAX_CLUSTERS = 8  # three volumes can rise or fall in eight ways
@@ -108,6 +107,8 @@ def search(points: np.ndarray, seed: int) -> dict[tuple[str, int], tuple[float, 
 
 def _starts(points: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Divide by Ward's tree, of the points as they are and whitened, and by random centres."""
+    from scipy.cluster import hierarchy, vq  # it loads slowly
+
     left, _, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     some = random.permutation(len(points))[:LINKED_POINTS]
     trees = [(space, hierarchy.ward(space[some])) for space in (points, left)]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
-from hipseg_bids.group.stats.mixed import MixedFit, RandomTerm, fit_mixed
+if TYPE_CHECKING:
+    from hipseg_bids.group.stats.mixed import MixedFit
 
 SLOWING, POWER, ALPHA = 0.25, 0.8, 0.05
 RESAMPLES = 2000
@@ -55,6 +57,8 @@ def fit_slopes(
     Two visits each cannot tell a person's own slope from noise, and lmer refuses them too. The
     model then has random intercepts only.
     """
+    from hipseg_bids.group.stats.mixed import RandomTerm, fit_mixed  # its optimiser loads slowly
+
     line = np.column_stack([np.ones(len(years)), years])
     design = np.hstack([line, *(line * column[:, None] for column in predictors.T)])
     has_slopes = len(years) > 2 * len(np.unique(people))

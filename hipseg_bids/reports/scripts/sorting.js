@@ -1,3 +1,5 @@
+// A click or Enter on a heading sorts its table.
+
 for (const heading of document.querySelectorAll('thead th')) {
   const sort = () => {
     const body = heading.closest('table').tBodies[0];
@@ -5,7 +7,7 @@ for (const heading of document.querySelectorAll('thead th')) {
     for (const other of heading.parentNode.children) other.ariaSort = null;
     heading.ariaSort = sign > 0 ? 'ascending' : 'descending';
     const text = row => row.cells[heading.cellIndex].textContent.trim();
-    const number = cell => parseFloat(cell.replace('<', ''));
+    const number = cell => cell.startsWith('<') ? 0 : parseFloat(cell.replaceAll(',', ''));
     body.append(...[...body.rows].sort((one, other) => {
       const [a, b] = [text(one), text(other)];
       const missing = (a === 'n/a') - (b === 'n/a');

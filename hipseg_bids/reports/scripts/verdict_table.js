@@ -40,7 +40,8 @@ function readTable(text) {
     if (cells.join() === headings.join()) return [];
     const cell = name => cells[names.indexOf(name)] ?? '', line = first + index + 2;
     const choice = (name, words) => {
-      if (Object.hasOwn(words, cell(name).toLowerCase())) return words[cell(name).toLowerCase()];
+      const word = cell(name).normalize('NFKC').toLowerCase();
+      if (Object.hasOwn(words, word)) return words[word];
       throw new Error(`in line ${line}, the ${name} "${cell(name)}" is not understood`);
     };
     const row = {
