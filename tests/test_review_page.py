@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.browsing import LAPTOP, TABLET, fits_its_window, opened, press
 from tests.cohorts import changed_record
-from tests.helpers import run_app, table, voxels
+from tests.helpers import change_times, run_app, table, voxels
 from tests.studies import Study, trimmed
 
 TRICK = '</script><img src=x onerror=alert(1)>'
@@ -140,7 +140,16 @@ def test_the_commands_name_files_that_exist(reviewed, browser):
             assert re.search(r'^53 .*Right hippocampus', paths[-1].read_text(), re.MULTILINE)
 
 
-def test_without_pictures_the_page_says_how_to_get_them(study, browser):
+def test_without_pictures_the_page_says_how_to_get_them(tmp_path, browser):
+    study = Study(tmp_path, people=1)
+    study.run()
     study.group(pages=True)
     with opened(browser, study.out / 'review.html') as page:
         expect(page.locator('#view')).to_contain_text('without --no-reports')
+        cached = change_times(study.out, '.work/**/value.pkl')
+        study.run(pages=True)
+        study.group()
+        page.reload()
+        expect(page.locator('.panel')).to_have_count(12)
+    assert cached == change_times(study.out, '.work/**/value.pkl') != {}
+    assert 'base64' in (study.out / 'sub-01/figures/sub-01_desc-head_T1w.svg').read_text()

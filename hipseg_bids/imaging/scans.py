@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +36,19 @@ class Scan:
     header: Any  # its geometry only
     grid: Grid
     notes: tuple[str, ...]
-    preview: tuple[Volume, ...]  # three planes through the brain, NaN outside the skull
+    planes: tuple[Volume, ...]  # the preview, if it was cut when the scan was read
     location: Location | None
     problem: str | None
     boxes: dict[str, Box]
     image_quality: dict[str, float]
     contrast: str | None = None  # what the image looks like, if that is clear
+
+    @cached_property
+    def preview(self) -> tuple[Volume, ...]:
+        """Give three planes through the brain, NaN outside the skull; the file may be reread."""
+        if self.planes or not self.location:
+            return self.planes
+        return _preview(read_scan(self.path), self.location)
 
 
 @dataclass(frozen=True)
@@ -51,18 +59,20 @@ class Unreadable:
     sha256: str | None = None  # None if not even the file's bytes could be had
 
 
-def load_scan(path: Path, threads: int = 1) -> Scan | Unreadable:
-    """Read and locate a scan."""
+def load_scan(path: Path, threads: int = 1, *, drawn: bool = True) -> Scan | Unreadable:
+    """Read and locate a scan, and cut its preview at once if it will be ``drawn``."""
     sha256 = None
     try:
         sha256 = checksum(path)
         image = read_scan(path)
     except DataError as error:
         return Unreadable(str(error), sha256)
-    return located_scan(image, path, sha256, threads)
+    return located_scan(image, path, sha256, threads, drawn=drawn)
 
 
-def located_scan(image: Image, path: Path, sha256: str, threads: int = 1) -> Scan:
+def located_scan(
+    image: Image, path: Path, sha256: str, threads: int = 1, *, drawn: bool = True
+) -> Scan:
     """Locate a scan that has been read."""
     location, problem, boxes = None, None, {}
     try:
@@ -70,14 +80,14 @@ def located_scan(image: Image, path: Path, sha256: str, threads: int = 1) -> Sca
         boxes = {hemi: cut_box(image, box_grid(location.std2anat_xfm, hemi)) for hemi in HEMIS}
     except DataError as error:
         problem = str(error)
-    preview = _preview(image, location) if location else ()
+    planes = _preview(image, location) if location and drawn else ()
     return Scan(
         path,
         sha256,
         geometry_only(image.header),
         image.grid,
         image.notes,
-        preview,
+        planes,
         location,
         problem,
         boxes,

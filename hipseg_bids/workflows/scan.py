@@ -57,7 +57,8 @@ def init_scan_wf(*, source: Source, plan: Plan) -> LiterateWorkflow:
         steps['fallback_file'] = _segment_node(plan.fallback, source, plan.threads)
 
     job = _scan_job(source, plan, workflow.visit_desc())
-    step = Locate(path=source.path, stamp=job.stamp)
+    # An extra draws its figure in its cached step, whether or not this run writes pages.
+    step = Locate(path=source.path, stamp=job.stamp, drawn=plan.settings.reports or bool(extras))
     locate = Node(step, name='locate', mem_gb=READING_MEM_GB, n_procs=plan.threads)
     step = Publish(list(methods), list(extras), job=job)
     ds_results = pe.Node(step, name='ds_results', mem_gb=0.3)

@@ -20,6 +20,7 @@ from hipseg_bids.workflows.outcomes import outcome_of
 class _LocateInputSpec(StepInputSpec):
     path = traits.Instance(Path, mandatory=True, desc='the scan, which need not be readable')
     stamp = traits.Str(desc='the state of that file')
+    drawn = traits.Bool(True, usedefault=True, nohash=True, desc='whether figures will follow')
 
 
 class Locate(Step):
@@ -28,7 +29,7 @@ class Locate(Step):
     input_spec = _LocateInputSpec
 
     def compute(self) -> Scan | Unreadable:
-        return load_scan(self.inputs.path, self.inputs.num_threads)
+        return load_scan(self.inputs.path, self.inputs.num_threads, drawn=self.inputs.drawn)
 
     def failed(self, value: Scan | Unreadable) -> bool:
         return isinstance(value, Unreadable)
