@@ -1,6 +1,6 @@
 """Failures whose message is written for the user and shown without a traceback."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 MAX_LISTED = 20
 
@@ -37,3 +37,9 @@ def listed(names: Sequence[str]) -> str:
     """Join names for a message, and count those that would make it too long."""
     rest = f' and {len(names) - MAX_LISTED} more' if len(names) > MAX_LISTED else ''
     return ', '.join(names[:MAX_LISTED]) + rest
+
+
+def in_words(words: Iterable[str]) -> str:
+    """Join words as a sentence would, with "and" before the last."""
+    *others, last = words
+    return f'{", ".join(others)} and {last}' if others else last

@@ -108,8 +108,6 @@ def sizes_of(record: Record) -> Sizes:
             unusable[side.hemi] = f'the {SIDE_NAMES[side.hemi]} side is flagged fail'
         elif space := space_of(record.scan.scan):
             unusable[side.hemi] = f"volumes in the space {space} are not the person's own"
-        elif head.warped:
-            unusable[side.hemi] = "the scan is warped to a template, so its volumes are that one's"
         elif record.headline == EDITED:
             unlike[side.hemi] = 'the norms do not hold for a mask that a person corrected'
         elif side.scan_concerns:

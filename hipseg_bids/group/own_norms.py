@@ -13,15 +13,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hipseg_bids.errors import in_words
 from hipseg_bids.group.stats.predictive import predictive_z
-from hipseg_bids.measures.centiles import Centile, ScanCentiles, in_words
+from hipseg_bids.measures.centiles import Centile, ScanCentiles
 from hipseg_bids.measures.norms import AGE, ALL_MEASURES, ASYMMETRY, BEND, HEAD, SEX, covers
 from hipseg_bids.versions import weights_of
 
 MIN_TO_RECALIBRATE = 5  # controls in all, and at a site that gets a mean of its own
 MIN_TO_FIT = 10
 MIN_TO_BEND = 40  # controls over 40 years old, for the square of age
-PRIOR_DF = 10  # the shipped spread counts as so many controls
+PRIOR_DF = 5  # the shipped spread counts as so many controls
 TERMS = {AGE: 'age', SEX: 'sex', HEAD: 'head size'}
 
 
@@ -68,19 +69,17 @@ def against_controls(members: Sequence[Member], label: str) -> list[list[Centile
             alike[sizes.method, weights_of(sizes.version), sizes.head.scaled].append(case)
         found: Found = {}
         for group in alike.values():
+            # Each later reference replaces the earlier for the scans that it can score.
             found |= _fitted(group, label, with_head=False) | _fitted(group, label, with_head=True)
         found |= _recalibrated([case for case in cases if case.centile.z is not None], label)
         for index, centile in found.items():
-            results[index][place] = (
-                centile if centile.z is not None else _or_shipped(results[index][place], centile)
-            )
+            results[index][place] = _preferred(centile, results[index][place])
     return results
 
 
-def _or_shipped(shipped: Centile, refused: Centile) -> Centile:
-    if shipped.z is not None:
-        return shipped
-    return replace(shipped, reason=f'{shipped.reason}, and {refused.reason}')
+def _preferred(own: Centile, shipped: Centile) -> Centile:
+    scored = (each for each in (own, shipped) if each.z is not None)
+    return next(scored, replace(own, reason=f'{shipped.reason}; {own.reason}'))
 
 
 def _recalibrated(cases: list[_Case], label: str) -> Found:
@@ -97,6 +96,7 @@ def _recalibrated(cases: list[_Case], label: str) -> Found:
 
 
 def _fitted(cases: list[_Case], label: str, *, with_head: bool) -> Found:
+    """Score scans of one method against a regression on their controls alone."""
     if with_head:
         is_volume = cases[0].centile.measure != ASYMMETRY
         cases = [case for case in cases if is_volume and case.member.shipped.sizes.head.mm3]

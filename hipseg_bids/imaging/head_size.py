@@ -24,7 +24,6 @@ SHADING_UNIT_MM = 70.0
 MIN_IN_VIEW = 0.8
 MIN_SIGNAL_TO_MISFIT = 1.1  # plain T1w scans have 2 to 4, and a FLAIR under 0.5
 MNI_TOLERANCE = 0.08  # in each term of the affine; a usual head is 10 to 20 % smaller each way
-WARPED_CORRELATION = 0.18  # of the detail; no IXI head has over 0.15
 
 
 @dataclass(frozen=True)
@@ -38,21 +37,10 @@ class HeadSize:
     scaled
         Whether the scan has the pose and proportions of MNI space, so that its sizes are not
         the person's own.
-    warped
-        Whether it also has that template's own folds, as after a nonlinear warp.
     """
 
     mm3: float | None = None
     scaled: bool = False
-    warped: bool = False
-
-
-@dataclass(frozen=True)
-class HeadFit:
-    """A head that was registered to the template."""
-
-    std2anat_xfm: np.ndarray
-    detail: np.ndarray  # what the template leaves unexplained at each point, in its SDs
 
 
 @dataclass(frozen=True)
@@ -65,9 +53,8 @@ class HeadTemplate:
     gradient: np.ndarray  # of the mean, for each millimetre, shape (n, 3)
     mm3: float  # the intracranial volume of a head that fits without scaling
     mni_xfm: np.ndarray  # the fit of the ICBM 2009a template
-    mni_detail: np.ndarray
 
-    def register(self, coarse: Volume, std2anat_xfm: np.ndarray) -> HeadFit | None:
+    def register(self, coarse: Volume, std2anat_xfm: np.ndarray) -> np.ndarray | None:
         """Refine an affine by inverse compositional Gauss-Newton steps with robust weights.
 
         Parameters
@@ -79,8 +66,8 @@ class HeadTemplate:
 
         Returns
         -------
-        HeadFit or None
-            None if the scan shows too little of the brain, or does not look like a T1w.
+        ndarray or None
+            The affine, or None if the scan shows too little of the brain or is no T1w.
         """
         seen = coarse.grid.contains(apply_affine(std2anat_xfm, self.points))
         if seen.mean() < MIN_IN_VIEW:
@@ -101,15 +88,13 @@ class HeadTemplate:
             weights = seen / (1 + (residuals / (OUTLIER_SDS * spread)) ** 2)
         if gain * self.mean.std() / self.sd.mean() < MIN_SIGNAL_TO_MISFIT * spread:
             return None
-        return HeadFit(std2anat_xfm, seen * residuals / gain)
+        return std2anat_xfm
 
     def size_of(self, coarse: Volume, std2anat_xfm: np.ndarray) -> HeadSize:
         """Measure a head, which is given as for :meth:`register`."""
-        if not (fit := self.register(coarse, std2anat_xfm)):
+        if (xfm := self.register(coarse, std2anat_xfm)) is None:
             return HeadSize(scaled=self._is_as_mni(std2anat_xfm))
-        scaled = self._is_as_mni(fit.std2anat_xfm)
-        warped = scaled and np.corrcoef(fit.detail, self.mni_detail)[0, 1] > WARPED_CORRELATION
-        return HeadSize(float(self.mm3 * np.linalg.det(fit.std2anat_xfm)), scaled, bool(warped))
+        return HeadSize(float(self.mm3 * np.linalg.det(xfm)), self._is_as_mni(xfm))
 
     def _is_as_mni(self, std2anat_xfm: np.ndarray) -> bool:
         """Tell whether a head has MNI space's size and direction, wherever its origin lies."""

@@ -73,7 +73,7 @@ def _at(
         return Demographics(sex=sex, no_age='the age is given as a band, not in years')
     if timeline and session != timeline.sessions[0]:
         first = ages.get((person, timeline.sessions[0]))
-        if isinstance(first, float) and age in (None, first):
+        if isinstance(first, float) and (age is None or age <= first):
             years = timeline.years.get(session)
             if years is None:
                 return Demographics(age, sex, undated=age is not None)

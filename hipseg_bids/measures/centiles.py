@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
+from hipseg_bids.errors import in_words
 from hipseg_bids.imaging.head_size import HeadSize
 from hipseg_bids.labels import SIDE_NAMES, Region
 from hipseg_bids.measures.norms import (
@@ -154,12 +155,6 @@ def score(norms: Norms, sizes: Sizes, conditions: Conditions | str) -> list[Cent
         z, reference = expected.z(value), _reference(norms, conditions, measure[1])
         centiles.append(Centile(*measure, value, z, expected.z_error(z), reference))
     return centiles
-
-
-def in_words(terms: list[str]) -> str:
-    """Join the terms of a reference as a sentence would."""
-    *others, last = terms
-    return f'{", ".join(others)} and {last}' if others else last
 
 
 def _why_not_covered(

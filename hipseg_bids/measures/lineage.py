@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from hipseg_bids.errors import in_words
+
 MARKS = ('scan-', 'person-')  # an adapted model lists these among its data
 
 
@@ -32,7 +34,7 @@ def correlated_raters(methods: Mapping[str, MethodDescription]) -> list[str]:
         for source, names in groups.items():
             if len(names) > 1:
                 reasons[tuple(names)].append(f'{words} {source}')
-    return [f'{_listed(names)} share {_listed(shared)}.' for names, shared in reasons.items()]
+    return [f'{in_words(names)} share {in_words(shared)}.' for names, shared in reasons.items()]
 
 
 def unscored_methods(methods: Mapping[str, MethodDescription], names: Iterable[str]) -> list[str]:
@@ -43,8 +45,3 @@ def unscored_methods(methods: Mapping[str, MethodDescription], names: Iterable[s
         for method, entry in methods.items()
         if named & {word.lower() for word in (method, *entry.trained_on)}
     ]
-
-
-def _listed(words: Iterable[str]) -> str:
-    *others, last = words
-    return f'{", ".join(others)} and {last}' if others else last

@@ -148,7 +148,7 @@ def value_of(measure: Measure, volumes: Mapping[Region, float]) -> float:
 def fit_curves(
     conditions: Sequence[Conditions], volumes: Sequence[Mapping[Region, float]]
 ) -> dict[HeadUse, Curves]:
-    """Fit every curve to healthy people, whose volumes are as they would be at 1 mm."""
+    """Fit every curve to healthy people and their volumes in mm³."""
     design, models = np.array([each.design for each in conditions]), {}
     for use in HeadUse:
         free = design * [1, 1, 1, 1, use is HeadUse.COVARIATE]

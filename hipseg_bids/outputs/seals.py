@@ -14,11 +14,15 @@ def sealed(page: str) -> bytes:
     return content + MARK + short_digest(content).encode() + b' -->\n'
 
 
+def unsealed(content: bytes) -> str:
+    """Give back the page that :func:`sealed` was given, or nothing if there is no checksum."""
+    return content.rpartition(MARK)[0][:-1].decode(errors='replace')
+
+
 def is_intact(content: bytes) -> bool | None:
     """Tell whether a page is as the app wrote it, or give None if the app did not write it."""
-    page, mark, _ = content.rpartition(MARK)
-    if mark:
-        return content == sealed(page[:-1].decode(errors='replace'))
+    if MARK in content:
+        return content == sealed(unsealed(content))
     if VERSION_1_TITLE in content:  # those pages carry no checksum
         return content.startswith(b'<!DOCTYPE html>') and content.endswith(b'</html>')
     return None

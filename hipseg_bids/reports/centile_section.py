@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from hipseg_bids.measures.centiles import ScanCentiles
 from hipseg_bids.measures.norms import SCANNER_SD
-from hipseg_bids.outputs.seals import MARK, sealed
+from hipseg_bids.outputs.seals import sealed, unsealed
 from hipseg_bids.reports.centile_chart import draw_centiles
 from hipseg_bids.reports.pages import render_part
 
@@ -36,7 +36,7 @@ def centile_section(scans: Sequence[ScanCentiles]) -> Markup:
 
 def with_centiles(page: bytes, scans: Sequence[ScanCentiles]) -> bytes:
     """Give a person's page with its centiles up to date. One without that section is unchanged."""
-    text, section = page.rpartition(MARK)[0].decode()[:-1], str(centile_section(scans))
+    text, section = unsealed(page), str(centile_section(scans))
     text, found = re.subn(f'{START}.*?{END}', lambda _: section, text, count=1, flags=re.DOTALL)
     return sealed(text) if found else page
 

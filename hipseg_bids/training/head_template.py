@@ -10,7 +10,7 @@ from nibabel.affines import from_matvec
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Grid, Volume
-from hipseg_bids.imaging.head_size import HeadFit, HeadTemplate
+from hipseg_bids.imaging.head_size import HeadTemplate
 from hipseg_bids.imaging.locator_grids import COARSE_MM
 from hipseg_bids.imaging.templates import template_path
 from hipseg_bids.training import sources
@@ -36,20 +36,19 @@ def build_head_template(heads: Sequence[Head]) -> HeadTemplate:
     xfms = [head.std2anat_xfm for head in heads]
     for _ in range(ROUNDS):
         template = _average(heads, xfms)
-        xfms = [_fit(template, head.coarse, head.std2anat_xfm).std2anat_xfm for head in heads]
-    mni = _fit(template, sources.load(template_path()).shrunk(COARSE_MM), np.eye(4))
+        xfms = [_fit(template, head.coarse, head.std2anat_xfm) for head in heads]
+    mni_xfm = _fit(template, sources.load(template_path()).shrunk(COARSE_MM), np.eye(4))
     sizes = [
         head.cranium.data.sum() * head.cranium.grid.voxel_mm3 / np.linalg.det(xfm)
         for head, xfm in zip(heads, xfms, strict=True)
     ]
-    size = float(np.median(sizes))
-    return replace(template, mm3=size, mni_xfm=mni.std2anat_xfm, mni_detail=mni.detail)
+    return replace(template, mm3=float(np.median(sizes)), mni_xfm=mni_xfm)
 
 
-def _fit(template: HeadTemplate, coarse: Volume, std2anat_xfm: np.ndarray) -> HeadFit:
-    if not (fit := template.register(coarse, std2anat_xfm)):
+def _fit(template: HeadTemplate, coarse: Volume, std2anat_xfm: np.ndarray) -> np.ndarray:
+    if (xfm := template.register(coarse, std2anat_xfm)) is None:
         raise DataError('a head does not match the mean of the heads')
-    return fit
+    return xfm
 
 
 def _average(heads: Sequence[Head], xfms: Sequence[np.ndarray]) -> HeadTemplate:
@@ -63,4 +62,4 @@ def _average(heads: Sequence[Head], xfms: Sequence[np.ndarray]) -> HeadTemplate:
     worth = np.linalg.norm(gradient, axis=-1) / sd * inside
     chosen = worth >= np.sort(worth, axis=None)[-POINTS]
     arrays = GRID.points()[chosen], mean[chosen], sd[chosen], gradient[chosen]
-    return HeadTemplate(*arrays, mm3=0.0, mni_xfm=np.eye(4), mni_detail=np.zeros(0))
+    return HeadTemplate(*arrays, mm3=0.0, mni_xfm=np.eye(4))

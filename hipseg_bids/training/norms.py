@@ -11,28 +11,32 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from hipseg_bids.errors import DataError
-from hipseg_bids.imaging.boxes import BOX_SHAPE, cut_box
+from hipseg_bids.imaging.boxes import box_grid, cut_box
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.head_size import TEMPLATE_FILE, HeadTemplate
+from hipseg_bids.imaging.interpolation import resample
 from hipseg_bids.imaging.locator_grids import COARSE_MM
 from hipseg_bids.imaging.scans import Scan, load_scan
-from hipseg_bids.labels import LABELS, STRUCTURES, Region
+from hipseg_bids.imaging.templates import template_path
+from hipseg_bids.labels import HEMIS, LABELS, STRUCTURES, Region
 from hipseg_bids.measures.norms import Conditions, Norms, fit_curves
 from hipseg_bids.segmenters.builtin.hipnet import Hipnet
 from hipseg_bids.segmenters.in_boxes import partial_volume, without_islands
 from hipseg_bids.training import sources
-from hipseg_bids.training.decathlon import place_crop
 from hipseg_bids.training.head_template import Head, build_head_template
 from hipseg_bids.versions import digest, weights_of
 
 LOGGER = logging.getLogger(__name__)
 NICHART_PEOPLE = 'test_data/processed/IXI/Lists/IXI_Demog_n181.csv'
+USUAL_SCALE = 0.9  # of a head, against the template
+MIDDLE = Grid.centred((120, 150, 130), 1.0)  # holds both boxes
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,7 @@ def build_norms(
     """Write the head template and ``norms.json``; a trial takes only so many ``scans``."""
     hipnet, known = Hipnet(), _ages_and_sexes(data_dir, nichart_dir)
     cases = [case for case in sources.ixi_cases(data_dir, nichart_dir) if case.name in known]
-    crops = [case for case in sources.decathlon_cases(data_dir) if case.split != 'train']
-    bias = _coarse_bias(hipnet, crops[:scans])
-    template, scanned = _measure(hipnet, cases[:scans], known, bias)
+    template, scanned = _measure(hipnet, cases[:scans], known)
     np.savez_compressed(out_dir / TEMPLATE_FILE, **asdict(template))
     people = [*scanned.values(), *_linked(_dlmuse_people(data_dir), scanned)]
     conditions = [each.conditions for each in people]
@@ -66,7 +68,7 @@ def build_norms(
         scanned=len(scanned),
         ages=(math.floor(min(ages)), math.floor(max(ages))),
         head_mm3=(round(min(heads)), round(max(heads))),
-        coarse_bias=bias,
+        coarse_bias=_coarse_bias(hipnet),
         models=fit_curves(conditions, [each.volumes for each in people]),
     )
     content = msgspec.json.format(msgspec.json.encode(norms), indent=1)
@@ -89,38 +91,42 @@ def _ages_and_sexes(data_dir: Path, nichart_dir: Path | None) -> dict[str, Condi
     return people
 
 
-def _coarse_bias(hipnet: Hipnet, crops: Sequence[sources.Case]) -> dict[str, float]:
-    """Find what 2 mm voxels, which IXI has, do to each log volume of crops that have 1 mm."""
+def _coarse_bias(hipnet: Hipnet) -> dict[str, float]:
+    """Find what averaging to 2 mm does to each log volume, in the template at a usual size.
 
-    def log_volumes(crop: Volume) -> np.ndarray:
-        found = hipnet.label_box(cut_box(crop, Grid.centred(BOX_SHAPE, 1)))
-        shares = (partial_volume(without_islands(getattr(found, name))) for name in STRUCTURES)
-        return np.log1p([each.sum() for each in shares])
+    The IXI scans need no such correction. Their 2 mm voxels are as sharp as samples of single
+    1 mm ones, and sampling hardly moves the volumes.
+    """
+    std2anat_xfm = np.diag([*[USUAL_SCALE] * 3, 1])
+    template = sources.load(template_path())
+    brain = resample(Volume(template.data, std2anat_xfm @ template.affine), MIDDLE)
 
-    changes = []
-    for case in crops:
-        data = sources.load(case.image).data
-        data = data[tuple(slice(size - size % 2) for size in data.shape)]  # whole blocks only
-        crop = Volume(data, place_crop(data.shape))
-        changes.append(log_volumes(crop.shrunk(2)) - log_volumes(crop))
-    medians = np.median(changes, axis=0).astype(float).round(4).tolist()
-    return dict(zip(STRUCTURES, medians, strict=True))
+    def log_volumes(image: Volume) -> np.ndarray:
+        sides = [hipnet.label_box(cut_box(image, box_grid(std2anat_xfm, hemi))) for hemi in HEMIS]
+        maps = ([without_islands(getattr(side, name)) for side in sides] for name in STRUCTURES)
+        return np.log([partial_volume(np.array(each)).sum() for each in maps])
+
+    fine, changes = Volume(brain, MIDDLE.affine), []
+    for start in product((0, 1), repeat=3):  # each way in which the blocks can lie
+        coarse = fine.cropped(tuple(map(slice, start, MIDDLE.shape))).shrunk(2)
+        changes.append(log_volumes(coarse))
+    means = (np.mean(changes, axis=0) - log_volumes(fine)).astype(float).round(4).tolist()
+    return dict(zip(STRUCTURES, means, strict=True))
 
 
 def _measure(
     hipnet: Hipnet,
     cases: Sequence[sources.Case],
     known: Mapping[str, Conditions],
-    bias: Mapping[str, float],
 ) -> tuple[HeadTemplate, dict[str, Healthy]]:
-    """Give the head template, and each person's head size and volumes as at 1 mm."""
+    """Give the head template, and each person's head size and volumes."""
     heads, volumes = {}, {}
     for case in cases:
         scan, labels = load_scan(case.image), sources.load(case.labels)
         if not (isinstance(scan, Scan) and scan.location):
             raise DataError(f'{case.name} cannot be used: {scan.problem}')
         found = hipnet.segment(scan).reported_mm3
-        volumes[case.name] = {each: found[each] / math.exp(bias[each[1]]) for each in LABELS}
+        volumes[case.name] = {each: found[each] for each in LABELS}
         heads[case.name] = Head(
             sources.load(case.image).shrunk(COARSE_MM),
             Volume(labels.data > 0, labels.affine).shrunk(COARSE_MM),

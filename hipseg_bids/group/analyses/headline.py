@@ -9,7 +9,7 @@ from functools import partial
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from hipseg_bids.errors import DataError, UndefinedError, listed
+from hipseg_bids.errors import DataError, UndefinedError, in_words, listed
 from hipseg_bids.group.charts import study_charts
 from hipseg_bids.group.cohort import COUNTED, Cohort
 from hipseg_bids.group.sample import Sample, draw_sample
@@ -134,8 +134,7 @@ def _finding(row: pd.Series, column: str) -> str:
 
 
 def _joined(names: list[str]) -> str:
-    *others, last = ('head size' if name == 'icv_mm3' else name for name in names)
-    return f'{", ".join(others)} and {last}' if others else last
+    return in_words('head size' if name == 'icv_mm3' else name for name in names)
 
 
 def _means(volumes: pd.DataFrame, sample: Sample, people: pd.DataFrame | None) -> Table:
