@@ -50,13 +50,13 @@ def main() -> None:
         tasks = {name: partial(run_command, source) for name, source in sources.items()}
         tasks['segment, a path'] = lambda: hipseg_bids.segment(head)
         tasks['segment, an image'] = lambda: hipseg_bids.segment(image)
-        print('The first call to segment:', pd.Series(timed(tasks['segment, a path'])).round(2))
+        first = {'task': 'segment, the first call', **timed(tasks['segment, a path'])}
         rows = [
             {'task': name, **timed(task)}
             for _ in range(arguments.repeats)
             for name, task in tasks.items()
         ]
-    print(pd.DataFrame(rows).groupby('task', sort=False).median().round(2).to_string())
+    print(pd.DataFrame([*rows, first]).groupby('task', sort=False).median().round(2).to_string())
 
 
 if __name__ == '__main__':

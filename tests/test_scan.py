@@ -153,6 +153,7 @@ def test_the_verdict_names_the_small_side_and_claims_nothing_without_an_age(earl
     text = summary_of(record, age=None).as_text()
     assert 'no centiles, because no age was given' in text
     assert 'usual' not in text
+    assert 'adults only' in summary_of(record, age=3).verdict
 
 
 def test_another_age_renews_the_page_and_loses_nothing_of_the_users(first, earlier):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from hipseg_bids.inputs.age_and_sex import ADULT
 from hipseg_bids.labels import CONSENSUS, HIPPOCAMPUS, SIDE_NAMES, STRUCTURES
 from hipseg_bids.measures.centiles import Centile, ScanCentiles
 from hipseg_bids.measures.norms import ASYMMETRY, MEASURES, TOTAL
@@ -14,6 +15,7 @@ from hipseg_bids.outputs.tsv import UNDEFINED
 from hipseg_bids.reports.centile_section import UNUSUAL_Z, centile_text
 
 PURPOSE = 'For research, not for diagnosis.'
+FOR_ADULTS = 'The methods were made and tested on adults only.'
 HEADINGS = ('Left', 'Right', 'Total', 'Left minus right')  # of MEASURES
 SEXES = {'F': 'Female', 'M': 'Male', None: 'Sex not given'}
 VERDICTS = {
@@ -72,7 +74,8 @@ class Summary:
     @property
     def verdict(self) -> str:
         """Say whether the outlines can be trusted, and whether the hippocampus is small."""
-        return ' '.join([VERDICTS[self.flag], *self._sizes()])
+        is_child = self.age is not None and self.age < ADULT
+        return ' '.join([VERDICTS[self.flag], *self._sizes(), *[FOR_ADULTS] * is_child])
 
     @property
     def cells(self) -> dict[str, list[Cell]]:
