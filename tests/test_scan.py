@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 from pathlib import Path
 
 import nibabel as nb
@@ -22,6 +23,7 @@ from hipseg_bids.one_scan.page import write_page
 from hipseg_bids.one_scan.summary import Summary
 from hipseg_bids.outputs.record_files import read_record, record_paths
 from hipseg_bids.reports.centile_section import centile_text
+from hipseg_bids.segmenters.launch.jobs import private_folder
 from tests import dicoms
 from tests.forking import run_forked
 from tests.helpers import change_times, save, voxels
@@ -202,6 +204,15 @@ def test_a_scan_that_cannot_be_used_leaves_no_folder(tmp_path):
     ):
         assert cause in run_scan(source, tmp_path / 'out', code=code).stderr
     assert not (tmp_path / 'out').exists()
+
+
+def test_the_private_folder_outlasts_a_worker_that_is_stopped():
+    with private_folder() as scratch:
+        if not (worker := os.fork()):
+            signal.raise_signal(signal.SIGTERM)
+            os._exit(0)
+        assert os.WIFSIGNALED(os.waitpid(worker, 0)[1])
+        assert scratch.is_dir()
 
 
 def test_an_mgz_of_another_contrast_gives_what_segment_gives(brain, tmp_path):

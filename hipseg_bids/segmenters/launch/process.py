@@ -62,8 +62,11 @@ def _copy_lines(output: TextIO, log: Path) -> None:
 def finishing_with(clean_up: Callable[[], object]) -> Iterator[None]:
     """Call ``clean_up`` on the way out, even if a signal stops this process."""
 
+    owner = os.getpid()
+
     def on_signal(number: int, _: object) -> None:
-        clean_up()
+        if os.getpid() == owner:  # a forked worker inherits this, and may be stopped alone
+            clean_up()
         signal.signal(number, previous[signal.Signals(number)])
         signal.raise_signal(number)
 
