@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import hipseg_bids
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.measures.quality import Evidence, asymmetry, finding, judge, predict_dice
 from tests.helpers import HIPNET_ALONE, run_both, save, table
@@ -19,7 +20,8 @@ GOOD = Evidence('hipnet', 'hipnet', 0.06, 3600, {'synth': 0.9, 'atlas': 0.87}, a
         ({}, 'pass', 'agree'),
         ({'contrast': 'T2w'}, 'fail', '--contrast T2w'),
         ({'coverage': 0.6}, 'fail', 'field of view'),
-        ({'touches_edge': True}, 'check', 'edge'),
+        ({'edge_mm2': 5}, 'check', 'edge'),
+        ({'edge_mm2': 90}, 'fail', 'field of view'),
         ({'residual_mm': 5}, 'check', 'template'),
         ({'offset_mm': 11}, 'check', 'expected'),
         ({'slice_mm': 4}, 'check', 'too thick'),
@@ -94,3 +96,12 @@ def test_no_wrong_axis_order_of_a_real_head_is_located(data_dir):
             data = head.data.transpose(order)[:: signs[0], :: signs[1], :: signs[2]]
             with pytest.raises(DataError):
                 locate(Volume(data, head.affine))
+
+
+def test_a_hippocampus_that_is_cut_in_half_fails_and_is_no_finding(data_dir):
+    head = nb.as_closest_canonical(nb.load(data_dir / 'aomic/sub-0001/anat/sub-0001_T1w.nii.gz'))
+    middle = int(np.argwhere(hipseg_bids.segment(head).labels.dataobj == 17)[:, 0].mean())
+    sides = hipseg_bids.segment(head.slicer[middle:]).quality.set_index('hemi')
+    assert sides['flag']['L'] == 'fail'
+    assert 'field of view' in sides['reason']['L']
+    assert sides['finding'].isna().all()

@@ -126,7 +126,7 @@ class Volume:
         factors = np.clip(np.round(spacing / self.grid.spacing), 1, self.data.shape).astype(int)
         whole = self.data[tuple(map(slice, self.data.shape - self.data.shape % factors))]
         # The one pass over every voxel is several times faster in the order of memory.
-        flipped = tuple(np.flatnonzero(np.array(whole.strides) < 0))
+        flipped = tuple(axis for axis, stride in enumerate(whole.strides) if stride < 0)
         order = np.argsort(-np.abs(whole.strides))
         sums = _sum_cubes(np.flip(whole, flipped).transpose(order), *factors[order])
         means = np.flip(sums.transpose(np.argsort(order)), flipped) / np.float32(factors.prod())

@@ -32,12 +32,20 @@ def quality_rows(
 ) -> Iterator[QualityRow]:
     """Judge the ``headline`` method's mask; ``results`` must include one of the networks."""
     by_name = {result.method: result for result in results}
+    statuses = by_name[headline].status
+    sides = {
+        hemi: _gather(by_name, headline, hemi, scan)
+        for hemi in HEMIS
+        if scan and statuses[hemi] == OK
+    }
+    verdicts = {hemi: judge(evidence) for hemi, evidence in sides.items()}
+    # A side that is cut off or wrongly outlined would pass for a small one, or dwarf the other.
+    comparable = not any(sides[hemi].edge_mm2 or verdicts[hemi].flag == FAIL for hemi in sides)
     for hemi in HEMIS:
-        if (status := by_name[headline].status[hemi]) != OK or scan is None:
-            yield QualityRow(hemi=hemi, method=headline, flag=FAIL, reason=status)
+        if hemi not in sides:
+            yield QualityRow(hemi=hemi, method=headline, flag=FAIL, reason=statuses[hemi])
             continue
-        evidence = _gather(by_name, headline, hemi, scan)
-        verdict = judge(evidence)
+        evidence, verdict = sides[hemi], verdicts[hemi]
         yield QualityRow(
             hemi=hemi,
             method=headline,
@@ -48,7 +56,7 @@ def quality_rows(
             uncertainty=evidence.uncertainty,
             locating_residual_mm=evidence.residual_mm,
             asymmetry=evidence.asymmetry,
-            finding=finding(hemi, evidence.asymmetry),
+            finding=finding(hemi, evidence.asymmetry) if comparable else None,
             scan_concerns=tuple(scan_concerns(evidence)),
         )
 
@@ -84,7 +92,7 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         scale_concerns=tuple(scale_concerns(scan.header, scan.location)),
         contrast=scan.contrast,
         enhanced=is_enhanced(scan),
-        touches_edge=_touches_edge(mask, scan.grid),
+        edge_mm2=_edge_area(mask, scan.grid),
     )
 
 
@@ -96,6 +104,10 @@ def is_enhanced(scan: Scan) -> bool:
     return bool(ENHANCED_NAME.search(scan.path.name) or brightness > ENHANCED_ABOVE_BRIGHTNESS)
 
 
-def _touches_edge(mask: Patch, grid: Grid) -> bool:
-    sides = zip(mask.window, grid.shape, strict=True)
-    return any(part.start == 0 or part.stop == size for part, size in sides)
+def _edge_area(mask: Patch, grid: Grid) -> float:
+    """Give the area in mm² of a mask's voxels in the first and last slices of each axis."""
+    area = 0.0
+    for axis, (part, size) in enumerate(zip(mask.window, grid.shape, strict=True)):
+        ends = [0] * (part.start == 0) + [-1] * (part.stop == size)
+        area += np.count_nonzero(mask.data.take(ends, axis)) * grid.voxel_mm3 / grid.spacing[axis]
+    return float(area)

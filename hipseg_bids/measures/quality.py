@@ -29,6 +29,7 @@ FAIL_ABOVE_VOLUME_MM3 = 9000
 CHECK_ABOVE_ASYMMETRY = 0.35
 FINDING_ABOVE_ASYMMETRY = 0.18  # three times the SD of healthy people
 FAIL_BELOW_COVERAGE = 0.9
+FAIL_ABOVE_EDGE_MM2 = 40  # half a cross-section; a cut head can mislead the locator
 AGREED_VOLUME_RATIO = 1.25
 
 
@@ -47,7 +48,7 @@ class Evidence:
     offset_mm: float = 0.0  # of the mask from where the locating step expected it
     slice_mm: float = 1.0
     coverage: float = 1.0  # the share of the expected hippocampus in the field of view
-    touches_edge: bool = False
+    edge_mm2: float = 0.0  # the area in which the mask meets the edge of the field of view
     noisy_air: bool = False
     scale_concerns: tuple[Concern, ...] = ()
     contrast: str | None = None  # what the image looks like, if that is clear
@@ -139,9 +140,9 @@ def scan_concerns(evidence: Evidence) -> Iterator[Concern]:
     yield from evidence.scale_concerns
     if evidence.network == 'hipnet' and evidence.contrast not in (None, 'T1w'):
         yield FAIL, wrong_contrast(str(evidence.contrast))
-    if evidence.coverage < FAIL_BELOW_COVERAGE:
+    if evidence.coverage < FAIL_BELOW_COVERAGE or evidence.edge_mm2 > FAIL_ABOVE_EDGE_MM2:
         yield FAIL, 'part of the hippocampus lies outside the field of view'
-    elif evidence.touches_edge:
+    elif evidence.edge_mm2:
         yield CHECK, 'the mask touches the edge of the field of view'
     if evidence.enhanced:
         yield CHECK, 'the scan seems to follow gadolinium, which can lower the volume by a sixth'
