@@ -77,7 +77,7 @@ def test_each_plane_shows_the_scan_and_its_mask_the_right_way_round(
                     return map_coordinates(data, apply_affine(affine, places).T, order=1).T
 
                 shown = np.fromstring(panel.locator('canvas').evaluate(PIXELS), sep=',')
-                y, x = (np.mgrid[: 6 * BOX_SHAPE[up], : 6 * BOX_SHAPE[right]] + 0.5) / 6
+                y, x = (np.mgrid[: 4 * BOX_SHAPE[up], : 4 * BOX_SHAPE[right]] + 0.5) / 4
                 expected = sample(image.get_fdata(), x, y)
                 assert np.corrcoef(shown, expected.ravel())[0, 1] > 0.97
                 path = panel.locator('path').get_attribute('d')

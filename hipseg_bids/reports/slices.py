@@ -20,6 +20,7 @@ from hipseg_bids.labels import HEMIS
 from hipseg_bids.outputs.record import Record
 
 JPEG_QUALITY = 88
+BRIGHT = 225  # the grey of the 99th centile, against which a yellow outline still shows
 
 
 class Slices(Struct):
@@ -66,7 +67,7 @@ def draw_slices(scan: Scan) -> tuple[bytes, dict[str, list[float]]]:
             data = data[::-1]
             affine = affine @ from_matvec(np.diag([-1, 1, 1]), (len(data) - 1, 0, 0))
         low, high = np.percentile(data[::2, ::2, ::2], [1, 99])
-        levels = ((data - low) * (255 / ((high - low) or 1))).clip(0, 255).astype(np.uint8)
+        levels = ((data - low) * (BRIGHT / ((high - low) or 1))).clip(0, 255).astype(np.uint8)
         stacks.append(levels.swapaxes(1, 2)[:, ::-1].reshape(-1, data.shape[1]))
         affines[hemi] = np.linalg.solve(scan.grid.affine, affine)[:3].round(5).ravel().tolist()
     stream = io.BytesIO()

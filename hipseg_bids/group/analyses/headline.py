@@ -96,12 +96,13 @@ def _answer(cohort: Cohort, sample: Sample, tests: pd.DataFrame) -> str:
     """State the tests of the total, or of one side if too few people have both."""
     measure, more = tests['measure'].iloc[0], ''
     rows = tests[tests['measure'] == measure]
+    column, several = str(cohort.group_column), len(rows) > 1
     if len(rows) > SENTENCES:
         more = f' That is the clearest of {len(rows)} comparisons, which the table lists.'
         rows = rows.sort_values('p').head(1)
-    elif (rows['p'] > 0.05).all():
-        more = ' That could be chance, so these data do not show an effect.'
-    findings = '; '.join(_finding(row, str(cohort.group_column)) for _, row in rows.iterrows())
+    if (rows['p_adjusted'] > 0.05).all():
+        more += ' Chance alone could give such a result.'
+    findings = '. It was '.join(_finding(row, column, several) for _, row in rows.iterrows())
     which = SIDE_NAMES.get(measure, measure)
     return f'{_adjustment(sample)}, the {which} hippocampal volume was {findings}.{more}'
 
@@ -118,19 +119,19 @@ def _average(means: pd.DataFrame) -> str:
     return f'The {what} was {_joined(parts)}.'
 
 
-def _finding(row: pd.Series, column: str) -> str:
+def _finding(row: pd.Series, column: str, is_one_of_several: bool) -> str:
     digits = 0 if row['ci_high'] - row['ci_low'] > 20 else 4
     size = (
-        f'{abs(row["estimate"]):.{digits}f} mm³ {"smaller" if row["estimate"] < 0 else "larger"}'
+        f'{abs(row["estimate"]):,.{digits}f} mm³ {"smaller" if row["estimate"] < 0 else "larger"}'
     )
     where = f'for each unit of {column}'
     if 'group_a' in row:
         where = f'in {row["group_a"]} than in {row["group_b"]}'
     p = p_text(row['p'])
-    if row['p_adjusted'] > row['p'] and row['p_adjusted'] >= 0.001:
-        p += f", or {row['p_adjusted']:.3f} after Holm's adjustment"
-    interval = ' to '.join(f'{row[end]:+.{digits}f}' for end in INTERVAL)
-    return f'{size} {where} (95 % CI of the difference {interval}, {p})'
+    if is_one_of_several:
+        p = f"Holm's {p_text(row['p_adjusted'])}"
+    interval = ' to '.join(f'{row[end]:+,.{digits}f}' for end in INTERVAL)
+    return f'{size} {where} (95 % CI {interval}, {p})'
 
 
 def _joined(names: list[str]) -> str:

@@ -36,6 +36,13 @@ class Mask {
       });
     }
     this.centre = sum.map(total => total / this.count);
+    const corner = toBox(0, 0, 0), edges = [toBox(1, 0, 0), toBox(0, 1, 0), toBox(0, 0, 1)];
+    this.reach = corner.map((start, axis) => edges.reduce((total, end) => total + Math.abs(end[axis] - start), 0));
+  }
+
+  // Tell whether a place along one of the box's axes is within a voxel of the mask.
+  isNear(place, axis) {
+    return place > this.low[axis] - this.reach[axis] && place < this.high[axis] + this.reach[axis];
   }
 
   // Interpolate linearly between the eight voxels round a place in the labels.
@@ -60,11 +67,13 @@ class Mask {
     const toLabels = affineFunction(this.toLabels), place = [slice, slice, slice];
     const width = shape[plane.right] / OUTLINE_MM + 1, height = shape[plane.up] / OUTLINE_MM + 1;
     const values = new Float32Array(width * height);
-    for (let at = 0; this.count && at < values.length; at++) {
-      place[plane.right] = at % width * OUTLINE_MM - 0.5;
-      place[plane.up] = shape[plane.up] - 0.5 - Math.floor(at / width) * OUTLINE_MM;
-      const [x, y, z] = toLabels(place[0], place[1], place[2]);
-      values[at] = this.shareAt(x, y, z);
+    for (let row = 0; row < height && this.isNear(slice, plane.across); row++) {
+      place[plane.up] = shape[plane.up] - 0.5 - row * OUTLINE_MM;
+      for (let column = 0; column < width && this.isNear(place[plane.up], plane.up); column++) {
+        place[plane.right] = column * OUTLINE_MM - 0.5;
+        if (!this.isNear(place[plane.right], plane.right)) continue;
+        values[row * width + column] = this.shareAt(...toLabels(...place));
+      }
     }
     return {values, width};
   }

@@ -55,7 +55,7 @@ function standIn(scan) {
   const figure = element('img', {className: 'whole', src: scan.outlines, alt: "Each method's outline"});
   figure.onerror = () => figure.parentNode.replaceChildren(note(NO_PICTURE));
   return [figure, note(`An earlier version drew these planes, with every method's outline. The verdict is on
-    that of ${scan.method}; hipnet's is yellow and synth's blue. The left side is above the right.`)];
+    that of ${scan.method}; hipnet's is yellow, and synth's blue. The left side is above the right.`)];
 }
 
 function sideSummary(side) {
@@ -69,7 +69,7 @@ function sideSummary(side) {
 
 function sideDetails(side, earlier) {
   return [
-    side.reason && `Why ${side.flag}: ${side.reason}.`,
+    side.reason && `Automatic check: ${side.reason}.`,
     side.finding && `Finding: ${side.finding}.`,
     side.predictedDice && !side.reason.includes('predicted') && `Predicted Dice ${side.predictedDice.toFixed(2)}.`,
     side.excluded && `--exclude drops this side whatever the verdict: ${side.excluded}.`,

@@ -6,7 +6,7 @@ const PLANES = {
   coronal: {across: 1, right: 0, up: 2, ends: 'LR'},
   axial: {across: 2, right: 0, up: 1, ends: 'LR'},
 };
-const ZOOM = 6;
+const ZOOM = 4;
 
 async function loadPicture(url) {
   const image = element('img', {src: url});
