@@ -148,7 +148,7 @@ def test_without_pictures_the_page_says_how_to_get_them(tmp_path, browser):
         expect(page.locator('#view')).to_contain_text('without --no-reports')
         cached = change_times(study.out, '.work/**/value.pkl')
         study.run(pages=True)
-        study.group()
+        study.group(pages=True)
         page.reload()
         expect(page.locator('.panel')).to_have_count(12)
     assert cached == change_times(study.out, '.work/**/value.pkl') != {}
