@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,12 +61,8 @@ def beside_spm(scan: Path, spm: Path, folder: Path) -> None:
     for engine in 'builtin', 'spm12':
         command = [*common.APP, folder / 'bids', folder / engine, 'participant', *FLAGS]
         command += ['--nprocs', '1', '--tissue-engine', engine]
-        started = time.perf_counter()
-        process = subprocess.Popen([*command, '--segmenter-config', folder / 'tools.toml'])
-        usage, seconds = os.wait4(process.pid, 0)[2], time.perf_counter() - started
-        busy = usage.ru_utime + usage.ru_stime
-        print(f'{engine}: {seconds:.1f} s, {busy:.1f} s of processor,', end='')
-        print(f' {usage.ru_maxrss / 2**10:.0f} MiB', flush=True)
+        cost = common.cost_of([*command, '--segmenter-config', folder / 'tools.toml'])
+        print(f'{engine}: {cost}', flush=True)
         subprocess.run([*common.APP, folder / 'bids', folder / engine, 'group', '--no-reports'])
     outs = [folder / 'builtin', folder / 'spm12']
     rows = [common.table(out, 'tissue').iloc[0] for out in outs]
@@ -78,13 +72,14 @@ def beside_spm(scan: Path, spm: Path, folder: Path) -> None:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument('--spm', type=Path, help='an SPM12 folder; only the race is then run')
-    parser.add_argument('--scan', type=Path, help='the T1w for that (default: one of aomic)')
+    parser.add_argument('--scan', nargs='+', type=Path, help='T1w for that (default: of aomic)')
     arguments = parser.parse_args()
     data_dir = arguments.data_dir
     with TemporaryDirectory() as name:
         if arguments.spm:
-            scan = arguments.scan or data_dir / 'aomic/sub-0001/anat/sub-0001_T1w.nii.gz'
-            beside_spm(scan, arguments.spm, Path(name))
+            scans = arguments.scan or [data_dir / 'aomic/sub-0001/anat/sub-0001_T1w.nii.gz']
+            for index, scan in enumerate(scans):
+                beside_spm(scan, arguments.spm, Path(name, str(index)))
             return
         for dataset in 'aomic', 'icbm':
             against_stored(data_dir / dataset, Path(name, dataset))

@@ -5,11 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from nibabel.affines import from_matvec
+from nibabel.eulerangles import euler2mat
 from scipy import ndimage
 from scipy.stats.mstats import hdquantiles
 
+from hipseg_bids.extras.tissue.maps import _on_scan
 from hipseg_bids.extras.tissue.summaries import as_bytes, harrell_davis
-from hipseg_bids.extras.tissue.unified import Channels, UnifiedModel
+from hipseg_bids.extras.tissue.unified import CLASS_WEIGHTS, Channels, UnifiedModel
+from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.priors import CSF, GM, PRIOR_GRID, WM, load_priors
 from tests.helpers import dice
 
@@ -53,6 +56,27 @@ def test_classes_that_differ_only_in_the_t2w_need_it(classes):
     alike = (0.8, 0.8, *T1W[2:])
     assert min(overlaps(fit(classes, [alike, T2W]), classes)[:2]) > 0.96
     assert min(overlaps(fit(classes, [alike]), classes)[:2]) < 0.85
+
+
+def test_a_head_with_little_fluid_and_poor_contrast_keeps_its_grey_matter():
+    """As in a small child, the priors expect four times the fluid that there is."""
+    weights = np.array(CLASS_WEIGHTS) * [1.2, 0.9, 0.3, 1, 1, 1]
+    logs = load_priors().logs + np.log(weights)
+    classes = (logs + np.random.default_rng(0).gumbel(size=logs.shape)).argmax(axis=-1)
+    model = fit(classes, [(0.85, 1.0, 0.76, 0.3, 0.6, 0.03)])
+    found = model.placing.weights[:3, 0]
+    assert found / found[GM] == pytest.approx(weights[:3] / weights[GM], rel=0.15)
+    volumes = model.classify()[0].sum(axis=(1, 2, 3))
+    assert volumes[:2] == pytest.approx(np.bincount(classes.ravel())[:2], rel=0.03)
+
+
+@pytest.mark.parametrize('spacing', [(1, 1, 1), (0.5, 0.45, 1.2)])
+def test_maps_return_to_a_turned_and_finer_grid_as_scipy_would_put_them(spacing):
+    affine = from_matvec(euler2mat(0.2, 0.1, 0.3)[:, [2, 0, 1]] * [-1, 1, -1] * spacing, (5, 9, 2))
+    scan = Volume(np.random.default_rng(0).integers(0, 256, (31, 24, 20)), affine)
+    working = scan.canonical().shrunk(1.0).cropped(np.s_[2:9, 1:8, 3:9])
+    found = _on_scan(working, scan.grid).whole(scan.grid.shape)
+    assert np.abs(found - working.sample(scan.grid)).max() < 0.51
 
 
 @given(st.lists(st.integers(0, 255), min_size=2, max_size=300))

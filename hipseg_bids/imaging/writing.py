@@ -47,7 +47,9 @@ def gzipped(image: nb.Nifti1Image) -> bytes:
     return stream.getvalue()
 
 
-def gzipped_patch(patch: Patch, shape: tuple[int, ...], source_header: Any) -> bytes:
+def gzipped_patch(
+    patch: Patch, shape: tuple[int, ...], source_header: Any, slope: float = 1
+) -> bytes:
     """Give the ``.nii.gz`` content of a patch on a scan's whole grid, as :func:`gzipped` would.
 
     Most planes of a mask are empty, so one such plane is compressed once and then repeated.
@@ -55,7 +57,7 @@ def gzipped_patch(patch: Patch, shape: tuple[int, ...], source_header: Any) -> b
     header = geometry_only(source_header)
     header.set_data_dtype(patch.data.dtype)
     header.set_data_shape(shape)
-    header.set_slope_inter(1, 0)
+    header.set_slope_inter(slope, 0)
     start = io.BytesIO()
     header.write_to(start)
     planes = patch.window[2]

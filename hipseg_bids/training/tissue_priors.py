@@ -1,8 +1,13 @@
-"""The tissue priors: label maps, deformed onto their own mean and averaged with their mirrors."""
+"""The tissue priors.
+
+Label maps, deformed onto their own mean and averaged with their mirrors, give the cranium and what
+lies round it. Inside it, the tissues are counted again in scans that the model has classified.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +15,11 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 from scipy.special import expit
 
-from hipseg_bids.extras.tissue.channels import as_channels
+from hipseg_bids.extras.tissue.channels import as_channels, read_working
 from hipseg_bids.extras.tissue.deformation import Placing, normalised
 from hipseg_bids.extras.tissue.unified import UnifiedModel
 from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.locator_grids import COARSE_MM
 from hipseg_bids.imaging.priors import (
     BONE,
@@ -61,24 +67,25 @@ class Head:
 def build_tissue_priors(data_dir: Path, out_dir: Path) -> None:
     template = sources.load(template_path())
     coarse = template.shrunk(COARSE_MM)
+    cases = [case for case in sources.ixi_cases(data_dir) if case.split == 'train']
     heads = [
         _aligned(sources.load_tissues(path, sources.HEAD_MAP_TISSUES), coarse, whole=True)
         for path in sorted(data_dir.glob('head-label-maps/*.nii.gz'))
     ]
     heads += [
         _aligned(sources.load_tissues(case.labels, sources.DLMUSE_TISSUES), coarse, whole=False)
-        for case in sources.ixi_cases(data_dir)
-        if case.split == 'train'
+        for case in cases
     ]
     priors = _mean(heads)
     for _ in range(ROUNDS):
         priors = _mean([_deformed(head, priors) for head in heads])
-    priors = _with_cisterns(priors)
+    labelled = _with_cisterns(priors)
+    priors = _as_seen(labelled, [case.image for case in cases])
     np.savez_compressed(
         out_dir / PRIORS_FILE,
         logs=np.round(priors.logs / LOG_STEP).clip(0, 255).astype(np.uint8),
         shifts=np.round(_shifts_to_template(priors, template) / SHIFT_STEP).astype(np.int8),
-        probes=_probes(priors),
+        probes=_probes(labelled),
     )
 
 
@@ -115,6 +122,33 @@ def _with_cisterns(priors: Priors) -> Priors:
     shares[CSF] += (closed - cranium).clip(0)
     shares[BRAIN] *= expit((PRIOR_GRID.points()[..., 2] - FORAMEN_Z) / CRANIUM_EDGE_MM)
     shares[OUTER] = normalised(shares[OUTER]) * (1 - shares[BRAIN].sum(axis=0)).clip(0)
+    return _as_priors(shares)
+
+
+def _counted(path: Path, priors: Priors) -> np.ndarray:
+    """Classify a scan, and add up each brain tissue in the priors' voxels: (3, x, y, z)."""
+    scan = read_working(path)
+    anat2std_xfm = np.linalg.inv(locate(scan).std2anat_xfm)
+    model = UnifiedModel(as_channels([scan], stripped=False), priors, anat2std_xfm, 2)
+    maps, inside = model.classify()
+    positions = model.placing.positions(list(map(np.arange, inside.shape)))[:, inside]
+    numbers = np.arange(np.prod(PRIOR_GRID.shape))
+    voxels = Volume(numbers.reshape(PRIOR_GRID.shape), PRIOR_GRID.affine).nearest(positions)
+    counts = [np.bincount(voxels, each[inside], numbers.size) for each in maps]
+    return np.reshape(counts, (-1, *PRIOR_GRID.shape))
+
+
+def _as_seen(priors: Priors, scans: list[Path]) -> Priors:
+    """Divide the cranium as the classified ``scans`` do, with the labels as one more scan.
+
+    Labels call much white that looks grey, such as the claustrum and the edge of the cortex. Left
+    so, the priors would draw one of white matter's Gaussians towards grey.
+    """
+    shares = np.moveaxis(np.exp(priors.logs), -1, 0)
+    counts = reduce(np.add, (_counted(path, priors) for path in scans))
+    counts = ndimage.gaussian_filter(counts + counts[:, ::-1], (0, *[SMOOTHING_VOXELS] * 3))
+    cranium = priors.intracranial.data
+    shares[BRAIN] = normalised(counts + shares[BRAIN] / cranium) * cranium
     return _as_priors(shares)
 
 

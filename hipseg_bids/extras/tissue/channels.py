@@ -12,7 +12,6 @@ from hipseg_bids.errors import DataError
 from hipseg_bids.extras.tissue.unified import Channels
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.halfway import register_heads
-from hipseg_bids.imaging.itk import resampled
 from hipseg_bids.imaging.locating import Location, locate
 from hipseg_bids.imaging.priors import load_priors
 from hipseg_bids.imaging.reading import read_scan
@@ -39,6 +38,8 @@ def coverage(grid: Grid, location: Location) -> float:
 
 def aligned_t2w(path: Path, t1w: Volume, location: Location) -> Volume:
     """Bring a T2w to the T1w's grid, or raise :class:`DataError` if it would not help."""
+    from hipseg_bids.imaging.itk import resampled  # SimpleITK is slow to import
+
     t2w = read_working(path)
     if (coarsest := t2w.grid.spacing.max()) > max(MAX_T2W_MM, t1w.grid.spacing.max()) + 0.05:
         raise DataError(f'its slices of {coarsest:.1f} mm are too thick')

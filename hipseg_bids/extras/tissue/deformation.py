@@ -8,7 +8,7 @@ import numpy as np
 
 from hipseg_bids.extras.tissue.fields import SmoothField
 from hipseg_bids.imaging.grids import Grid
-from hipseg_bids.imaging.priors import Priors
+from hipseg_bids.imaging.priors import BRAIN, Priors
 
 SAMPLE_MM = 3.0
 DETAIL_MM, STIFFNESS = 10.0, 1000.0
@@ -40,6 +40,19 @@ class Placing:
         found = self.priors.at(self._points + self._shifts.at_samples(), slopes=True)
         found = np.ascontiguousarray(found.swapaxes(1, 2))
         self.expected, self._slopes = normalised(np.exp(found[0]) * self.weights), found[1:]
+
+    def reweigh(self, posterior: np.ndarray) -> None:
+        """Bring the brain tissues' expected amounts towards those of ``posterior`` (class, n).
+
+        Only their shares of the cranium change. Its size is left to the deformation.
+        """
+        found, expected = posterior[BRAIN], self.expected[BRAIN]
+        amounts = found.sum(axis=1) + 1
+        ratios = amounts / (expected @ (found.sum(axis=0) / expected.sum(axis=0)) + 1)
+        factors = ratios[:, None] / np.exp(np.average(np.log(ratios), weights=amounts))
+        self.weights[BRAIN] *= factors
+        self.expected[BRAIN] *= factors
+        normalised(self.expected)
 
     def deform(self, posterior: np.ndarray) -> None:
         slope = np.einsum('akn,kn->an', self._slopes, posterior - self.expected)

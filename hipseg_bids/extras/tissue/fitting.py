@@ -28,6 +28,10 @@ INPUTS = {1: 'T1w', 2: 'T1wT2w'}
 MIN_COVERAGE, MAX_SLICE_MM = 0.97, 1.6
 # Of the locating network's cranium; beyond these a fit has gone astray.
 BRAIN_SHARES, TOTAL_SHARES, WHITE_SHARES = (0.45, 1.1), (0.8, 1.25), (0.12, 0.55)
+MIN_FLUID_SHARE = 0.1  # of the three tissues; adults have about a fifth
+LITTLE_FLUID = (
+    'There is very little CSF, as in a small child, so CSF and the total may be too low.'
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def segment_tissues(scan: Scan, request: TissueRequest) -> tuple[TissueTables, M
     if location.noisy_air:
         raise DataError('the air is as bright as tissue, as in an MP2RAGE; denoise the image')
     images, t2w, notes = _channels(scan.path, location, request.inputs)
-    whole, note = images[0], ' '.join([*_notes(scan, location), *notes])
+    whole, notes = images[0], [*_notes(scan, location), *notes]
     window = whole.grid.window_around(PRIOR_GRID.moved(location.std2anat_xfm).corners())
     cropped = [image.cropped(window) for image in images]
     models = [(count, each) for count in range(len(images), 0, -1) for each in (2, 1)]
@@ -72,6 +76,8 @@ def segment_tissues(scan: Scan, request: TissueRequest) -> tuple[TissueTables, M
         assert region
         maps = summaries.as_bytes(maps)
         grey, white, fluid = _volumes_ml(maps, whole.grid.voxel_mm3, location)
+        if default and not location.stripped and fluid < MIN_FLUID_SHARE * (grey + white + fluid):
+            notes.append(LITTLE_FLUID)
         row = TissueRow(
             inputs=model.inputs,
             gaussians=gaussians,
@@ -83,7 +89,7 @@ def segment_tissues(scan: Scan, request: TissueRequest) -> tuple[TissueTables, M
             engine=request.engine,
             t2w=t2w,
             status=OK,
-            note=note,
+            note=' '.join(notes),
         )
         tables.models.append(row)
         _summarise(tables, model, maps[:, region.mask], region, request)

@@ -29,13 +29,17 @@ class Mixture:
         spread = squares - means[:, :, None] * means[:, None] + MIN_VARIANCE * np.eye(channels)
         return cls(classes, counts / np.bincount(classes, counts)[classes], means, spread)
 
-    def split(self, counts: Sequence[int]) -> Mixture:
-        """Turn one Gaussian a class into ``counts``, spread along its widest direction."""
+    def split(self, counts: Sequence[int], spreads: Sequence[float]) -> Mixture:
+        """Turn one Gaussian a class into ``counts``, along its widest direction.
+
+        Two Gaussians start their class's ``spreads`` apart, in standard deviations.
+        """
         repeats = np.array(counts)[self.classes]
         parents = np.repeat(np.arange(len(repeats)), repeats)
         variances, directions = np.linalg.eigh(self.covariances[parents])
         widest = directions[..., -1] * np.sqrt(variances[:, -1:])
         places = np.concatenate([(2 * np.arange(n) + 1 - n) / n for n in repeats])
+        places *= np.array(spreads)[self.classes[parents]]
         means = self.means[parents] + places[:, None] * widest
         shares = 1 / repeats[parents]
         return Mixture(self.classes[parents], shares, means, self.covariances[parents])

@@ -15,10 +15,16 @@ from hipseg_bids.imaging.patches import bounding_window, padded
 from hipseg_bids.imaging.priors import BRAIN, CLASSES, CSF, GM, WM, Priors
 
 OUTER_GAUSSIANS = (3, 4, 2)  # for bone, soft tissue and air
-# The priors' labels draw white matter and fluid more widely than SPM12, whose protocol we follow.
-CLASS_WEIGHTS = (1.0, 0.57, 0.82, 1.3, 1.3, 0.6)
+# Those of the brain are fitted to each head. The rest end the cranium where SPM12 ends it.
+CLASS_WEIGHTS = (1.0, 1.0, 1.0, 1.75, 1.75, 0.8)
+# A stripped scan keeps those of a typical head, since fitted ones differ between its rescans.
+STRIPPED_WEIGHTS = (1.1, 0.85, 0.85, *CLASS_WEIGHTS[3:])
+# A brain tissue's Gaussians start almost alike, as SPM12's do, and part only if the image asks for
+# it. Started far apart, one of them settles on a neighbouring tissue.
+SPREADS = (0.12, 0.06, 0.003, 1.0, 1.0, 1.0)
 BIAS_DETAIL_MM, BIAS_STIFFNESS = 30.0, 3e5
-SINGLE_ROUNDS, ROUNDS, MIXTURE_STEPS = 4, 12, 6
+SINGLE_ROUNDS, SINGLE_STEPS = 4, 6  # with one Gaussian a class
+ROUNDS, STEPS = 12, 12
 SLAB_VOXELS = 200_000
 MIN_BRAIN_PRIOR = 0.01
 RARE = 1e-3
@@ -46,7 +52,8 @@ class UnifiedModel:
         self, channels: Channels, priors: Priors, anat2std_xfm: np.ndarray, gaussians: int
     ) -> None:
         self.channels = channels
-        self.placing = placing = Placing(priors, channels.grid, anat2std_xfm, CLASS_WEIGHTS)
+        weights = STRIPPED_WEIGHTS if channels.stripped else CLASS_WEIGHTS
+        self.placing = placing = Placing(priors, channels.grid, anat2std_xfm, weights)
         self._raw = self._values = placing.samples(channels.data)
         self._seen = ~placing.samples(channels.blank)
         self.log_gain = SmoothField(
@@ -56,19 +63,22 @@ class UnifiedModel:
         classes = np.array(CLASSES[BRAIN] if channels.stripped else CLASSES)
         self.mixture = Mixture.fitted(self._raw, placing.expected[classes] * self._seen, classes)
         for _ in range(SINGLE_ROUNDS):
-            self._improve()
-        self.mixture = self.mixture.split((gaussians,) * 3 + OUTER_GAUSSIANS)
+            self._improve(SINGLE_STEPS)
+        self.mixture = self.mixture.split((gaussians,) * 3 + OUTER_GAUSSIANS, SPREADS)
         for _ in range(ROUNDS):
-            self._improve()
+            self._improve(STEPS)
 
     def _weights(self, values: np.ndarray, expected: np.ndarray) -> np.ndarray:
         return normalised(self.mixture.densities(values) * expected[self.mixture.classes])
 
-    def _improve(self) -> None:
+    def _improve(self, steps: int) -> None:
+        """Take ``steps`` for the mixture and class weights, then one for the bias and shape."""
         placing = self.placing
-        for _ in range(MIXTURE_STEPS):
+        for _ in range(steps):
             weights = self._weights(self._values, placing.expected) * self._seen
             self.mixture = Mixture.fitted(self._values, weights, self.mixture.classes)
+            if not self.channels.stripped:
+                placing.reweigh(self.mixture.by_class(weights, 3))
         slope, curvature = self.mixture.gain_derivatives(self._values, weights)
         posterior = self.mixture.by_class(weights, len(CLASSES))
         posterior[:, ~self._seen] = self._when_blank(placing.expected[:, ~self._seen])
