@@ -1,0 +1,148 @@
+"""Draw the manual's pictures in docs/figures, all from simulated scans.
+
+Usage: python docs/site/draw_figures.py [masks] [pages]
+
+The pictures of pages need Playwright and Chromium.
+"""
+
+from __future__ import annotations
+
+import io
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import nibabel as nb
+import numpy as np
+from matplotlib.figure import Figure
+from nibabel.affines import from_matvec
+from PIL import Image
+from playwright.sync_api import sync_playwright
+from scipy import ndimage
+
+import hipseg_bids
+from hipseg_bids.demo import simulate_visit, with_motion, write_study
+from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
+from hipseg_bids.reports.palette import colour
+
+FIGURES = Path(__file__).parents[1] / 'figures'
+LEFT = LABELS['L', HIPPOCAMPUS]
+# Simulated visits share one array of voxels, so these places hold for all of them.
+CUTS = {
+    'From the side': np.s_[53, 64:124, 38:82],
+    'Head': np.s_[32:76, 100, 34:78],
+    'Body': np.s_[32:76, 89, 38:82],
+    'Tail': np.s_[32:76, 78, 46:90],
+}
+LESION_CENTRE, LESION_RADIUS, FLUID = (48, 88, 58), 11, 45
+LOWEST_SLICE, THICK_SLICE_MM = 55, 5.0
+
+
+def save(name: str, png: bytes) -> None:
+    """Save a picture with few colours, which makes it several times smaller."""
+    image = Image.open(io.BytesIO(png)).convert('RGB')
+    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(FIGURES / f'{name}.png', optimize=True)
+
+
+def draw_mask(name: str, image: np.ndarray, labels: np.ndarray, caption: str) -> None:
+    figure = Figure((7.6, 2.15), dpi=100, layout='constrained')
+    widths = [len(image[cut]) for cut in CUTS.values()]
+    panels = figure.subplots(1, len(CUTS), width_ratios=widths)
+    for panel, (title, cut) in zip(panels, CUTS.items(), strict=True):
+        panel.imshow(image[cut].T, 'gray', origin='lower', vmin=30, vmax=250)
+        for value, line, style in (
+            (LEFT, colour('hipnet'), '-'),
+            (LABELS['L', AMYGDALA], colour('manual'), '--'),
+        ):
+            if (mask := np.transpose(labels[cut] == value)).any():
+                panel.contour(mask, [0.5], colors=line, linestyles=style, linewidths=1.3)
+        panel.set_title(title, size=9)
+        panel.set_axis_off()
+    figure.supxlabel(caption, size=9)
+    figure.savefig(stream := io.BytesIO(), format='png')
+    save(f'mask-{name}', stream.getvalue())
+
+
+def scans(good: Volume) -> Iterator[tuple[str, Volume]]:
+    yield 'good', good
+    yield 'small', simulate_visit((0.6, 1.05), seed=0)
+    yield 'motion', with_motion(good)
+    yield 'cut', good.cropped(tuple(map(slice, (0, 0, LOWEST_SLICE), good.data.shape)))
+    depth = round(THICK_SLICE_MM / good.grid.spacing[2])
+    averaged = ndimage.uniform_filter1d(good.data, depth)[..., ::depth]
+    yield 'thick', Volume(averaged, good.affine @ from_matvec(np.diag([1, 1, depth])))
+    offsets = np.moveaxis(np.indices(good.data.shape), 0, -1) - LESION_CENTRE
+    share = (LESION_RADIUS - np.linalg.norm(offsets, axis=-1)).clip(0, 2) / 2
+    yield 'lesion', Volume((good.data * (1 - share) + FLUID * share).astype('i2'), good.affine)
+
+
+def spoilt_masks(labels: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    leaking, short = labels.copy(), labels.copy()
+    for step in range(1, 6):
+        leaking[np.roll(labels == LEFT, (-step // 2, -step), (0, 2))] = LEFT
+    short[:, : CUTS['Body'][1] - 2] = 0
+    yield from (('leak', leaking), ('short', short))
+
+
+def draw_masks() -> None:
+    """Draw what the app really makes of each kind of scan, and two masks that we spoil."""
+    good = simulate_visit((1.05, 1.05), seed=0)
+    for name, scan in scans(good):
+        result = hipseg_bids.segment(nb.Nifti1Image(scan.data, scan.affine))
+        mask = Volume(np.asanyarray(result.labels.dataobj), scan.affine)
+        image, labels = (each.sample(good.grid, order=0) for each in (scan, mask))
+        flag = result.quality.set_index('hemi').loc['L', 'flag']
+        draw_mask(name, image, labels, f"Simulated scan. The app's flag for this side: {flag}")
+        for spoilt, changed in spoilt_masks(labels) if name == 'good' else ():
+            draw_mask(spoilt, image, changed, 'Simulated scan, with a mask spoilt on purpose')
+
+
+def draw_pages(folder: Path) -> None:
+    """Run the tutorial's study in ``folder``, and draw what its reader sees."""
+    study, results = folder / 'study', folder / 'results'
+    write_study(study)
+    for level in 'participant', 'group':
+        _run('hipseg_bids', study, results, level)
+    photograph_pages(study, results, folder / 'single')
+    draw_groups(study, results)
+
+
+def photograph_pages(study: Path, results: Path, single: Path) -> None:
+    scan = next(study.glob('sub-sim06/ses-1/anat/*.nii.gz'))
+    _run('hipseg_bids.cli.scan', scan, '--out', single, '--age', 72, '--sex', 'F')
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which('chromium'))
+        page = browser.new_page(viewport={'width': 1100, 'height': 600})
+        page.goto((results / 'review.html').as_uri(), wait_until='networkidle')
+        save('review', page.screenshot())
+        page.goto((single / 'report.html').as_uri())
+        page.set_viewport_size({'width': 780, 'height': 600})
+        save('one-page', page.screenshot(full_page=True))
+
+
+def draw_groups(study: Path, results: Path) -> None:
+    (results / 'review.tsv').write_text(
+        'scan\themi\tverdict\nsub-sim10_ses-1_acq-simulated\t\treject\n'
+    )
+    _run('hipseg_bids', study, results, 'group', '--controls', 'group=control')
+    chart = Image.open(results / 'group/figures/hipseg_headline.png')
+    chart.thumbnail((900, 900))
+    chart.save(stream := io.BytesIO(), 'png')
+    save('groups', stream.getvalue())
+
+
+def _run(module: str, *words: object) -> None:
+    subprocess.run([sys.executable, '-m', module, *map(str, words)], check=True)
+
+
+if __name__ == '__main__':
+    wanted = sys.argv[1:] or ['masks', 'pages']
+    if 'masks' in wanted:
+        draw_masks()
+    if 'pages' in wanted:
+        with tempfile.TemporaryDirectory() as temporary:
+            draw_pages(Path(temporary))
