@@ -70,7 +70,7 @@ def test_a_loss_is_seen_through_pose_gamma_and_scale(visits, session, scale):
     assert rows['direct_change_percent'].tolist() == pytest.approx([-5, 0], abs=0.5)
     assert rows['scale_percent'].tolist() == pytest.approx([scale] * 2, abs=0.3)
     rate = rows['direct_change_percent'] / (2 * session - 2)
-    assert rows['yearly_direct_change_percent'].tolist() == pytest.approx(rate.tolist(), abs=0.01)
+    assert rows['direct_yearly_change_percent'].tolist() == pytest.approx(rate.tolist(), abs=0.01)
     assert rows['same_head'].all()
     assert set(rows['caution'].fillna('')) == {
         'the scans differ in contrast' if scale == 0 else ''
@@ -204,7 +204,7 @@ def test_rates_and_the_mixed_model_equal_r(tmp_path, sessions, random):
     own = data[data['participant_id'] == 'sub-002']
     rates = table(out, 'rates').query('measure == "total"').set_index('participant_id')
     slope = np.polyfit(own['years'], own['direct_change_percent'], 1)[0]
-    assert rates.loc['sub-002', 'yearly_direct_change_percent'] == pytest.approx(slope)
+    assert rates.loc['sub-002', 'direct_yearly_change_percent'] == pytest.approx(slope)
     sizes = table(out, 'trial_size').query('measure == "total" and group == "AD"')
     assert sizes['slowed'].tolist() == ['all loss', 'loss beyond CN']
     assert sizes['n_per_arm'].is_monotonic_increasing

@@ -179,7 +179,7 @@ OWN_MEANINGS = {
         **HEADLINE_MEASURE,
         **FIRST_GROUP,
         'years': 'The time from the first visit to the last.',
-        'yearly_direct_change_percent': 'The slope of direct_change_percent on years.',
+        'direct_yearly_change_percent': 'The slope of direct_change_percent on years.',
     },
     'change_model': {
         'estimate': 'The slope, or difference of slopes, in per cent a year, compounded.',
@@ -191,7 +191,7 @@ OWN_MEANINGS = {
     'trial_size': {
         **HEADLINE_MEASURE,
         'years': "The median time from people's first visit to their last.",
-        'mean': 'The mean of yearly_direct_change_percent in rates.tsv.',
+        'mean': 'The mean of direct_yearly_change_percent in rates.tsv.',
         'slowed': 'The loss of which the treatment would prevent a quarter.',
         'n_per_arm': 'People in each of two arms, for 80 % power at a two-sided 5 % level.',
     },

@@ -59,7 +59,7 @@ WORDS = {
     'loo_dice': 'Leave-one-out Dice',
     'volume_difference': 'Relative volume difference',
     'change': 'Change of the volumes',
-    'yearly_direct_change': 'Direct change each year',
+    'direct_yearly_change': 'Direct change each year',
     'flag_L': 'Left flag',
     'flag_R': 'Right flag',
     'L_adjusted': 'Left, for head size',

@@ -17,7 +17,7 @@ from hipseg_bids.reports.blocks import Alert, Block, Table
 
 REGION = ['method', 'hemi', 'structure']
 DISCORD = 'the direct change and the difference of the volumes disagree, so look at both masks'
-SHOWN = ['scan', 'hemi', 'years', 'direct_change_percent', 'yearly_direct_change_percent']
+SHOWN = ['scan', 'hemi', 'years', 'direct_change_percent', 'direct_yearly_change_percent']
 SHOWN += ['change_percent', 'same_head', 'caution']
 
 
@@ -47,7 +47,7 @@ def change(cohort: Cohort, follow_ups: FollowUps) -> Iterator[Block]:
     table['measure'] = table.pop('measure')
     table['headline'] = table.pop('headline')
     direct = _direct(table, follow_ups.pairs)
-    direct.insert(1, 'yearly_direct_change_percent', direct['direct_change_percent'] / span)
+    direct.insert(1, 'direct_yearly_change_percent', direct['direct_change_percent'] / span)
     table = table.drop(columns='is_own').join(direct)
     view = table[table['headline'] & (table['structure'] == HIPPOCAMPUS)]
     caption = (

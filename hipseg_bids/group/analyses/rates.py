@@ -70,7 +70,7 @@ def _rates(visits: pd.DataFrame) -> pd.DataFrame:
         products=('products', 'sum'),
         squares=('squares', 'sum'),
     )
-    table['yearly_direct_change_percent'] = table.pop('products') / table.pop('squares')
+    table['direct_yearly_change_percent'] = table.pop('products') / table.pop('squares')
     return table
 
 
@@ -81,7 +81,7 @@ def _trial_sizes(people: pd.DataFrame, reference: str | None) -> Iterator[Block]
     parts = dict(iter(people.groupby(['group', 'measure'])))
     enough = {key: own for key, own in parts.items() if len(own) >= MIN_FOR_TRIAL}
     for (group, measure), own in enough.items():
-        values = own['yearly_direct_change_percent']
+        values = own['direct_yearly_change_percent']
         row = {'group': group, 'measure': measure, 'n': len(own), 'years': own['years'].median()}
         row |= {'mean': values.mean(), 'sd': values.std()}
         controls = enough.get((reference, measure)) if group != reference else None
