@@ -238,7 +238,7 @@ def _summary(record: Record, sides: tuple[str, ...]) -> ScanSummary:
 
 def _note(result: Gathered, record: Record, sides: tuple[str, ...]) -> None:
     result.scans.append(_summary(record, sides))
-    result.texts[MethodsText.of(record)] = None
+    result.texts |= dict.fromkeys(MethodsText.of(record))
     result.failures += [Failure(record.scan, *each) for each in record.failures().items()]
     if (repeat := rescans.EXTRA.content_of(record)) and rescans.EXTRA.warning(repeat):
         result.failures.append(Failure(record.scan, repeat.status, [rescans.EXTRA.title]))

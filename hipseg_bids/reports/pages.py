@@ -33,13 +33,13 @@ class MethodsText:
     correlated: tuple[str, ...]  # sentences on raters that are not independent
 
     @classmethod
-    def of(cls, record: Record) -> MethodsText:
-        """Take it from a scan's record."""
-        edit = ' A person corrected that mask, and the correction was used in its place.'
-        text = record.methods_text + (edit if record.current_edit else '')
-        return cls(text, tuple(record.citations), tuple(record.correlated))
+    def of(cls, record: Record) -> list[MethodsText]:
+        """Take the paragraphs from a scan's record."""
+        own = cls(record.methods_text, tuple(record.citations), tuple(record.correlated))
+        return [own, CORRECTED] if record.current_edit else [own]
 
 
+CORRECTED = MethodsText('Where a person corrected a mask, the correction was used.', (), ())
 DIRECT_CHANGE = MethodsText(
     'Each later visit was aligned rigidly with the first in the space halfway between them, and '
     'matched to it in sharpness and contrast. Change in volume is the Jacobian of a symmetric '

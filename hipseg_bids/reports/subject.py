@@ -106,7 +106,10 @@ def subject_page(
         files = _Files(output_dir, room)
         return render_page(
             'subject.html',
-            texts=[*map(MethodsText.of, records), *[DIRECT_CHANGE] * bool(changes)],
+            texts=[
+                *(text for record in records for text in MethodsText.of(record)),
+                *[DIRECT_CHANGE] * bool(changes),
+            ],
             scripts=SCRIPTS,
             title=records[0].scan.participant_id,
             centiles=centile_section(centiles),
