@@ -17,6 +17,7 @@ from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
 from hipseg_bids.training import bank
 from hipseg_bids.training import fields as f
+from hipseg_bids.training.box_samples import stream_views
 from hipseg_bids.training.export import read_onnx, write_onnx
 from hipseg_bids.training.fit import box_loss, build_network, match_volume
 from hipseg_bids.training.loop import optimise
@@ -65,11 +66,11 @@ def adapt(
     torch.manual_seed(recipe.seed)
     network = read_onnx(weights, build_network(recipe))
     crops = torch.cat([_crop(side, network) for side in sides])
-    banks = {'site': bank.Bank(crops)}
+    batches = stream_views({'site': bank.Bank(crops)}, recipe)
 
     def next_loss() -> Tensor:
         advance()
-        return box_loss(network, banks, recipe)
+        return box_loss(network, batches)
 
     optimise(network, next_loss, recipe)
     logits = torch.cat([predict(network, part) for part in crops.split(4)]).logit()

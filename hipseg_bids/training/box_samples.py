@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,20 +31,41 @@ Shape = tuple[int, ...]
 STROKE_SHARE = 0.15
 SLACK = 4  # views of one anatomy are shifted against each other by up to this many voxels
 ROOMY_SHAPE = tuple(size + SLACK for size in VIEW_SHAPE)
-_TWIN_CHANGES = (partial(disease.stroke, noisy=True), partial(disease.recede, noisy=True))
+# On a CPU, simulating a batch takes longer than learning from it, so recent ones are used again.
+USES_PER_BATCH, BATCHES_KEPT = 3, 48
+
+
+@dataclass(frozen=True)
+class Scans:
+    """A batch of simulated crops, with room for shifted views."""
+
+    crops: Tensor
+    usable: Tensor  # 1 where the quality is good enough to expect a steady volume
+    twin: Tensor  # 1 where the pair is one scan, before and after a single change
 
 
 @dataclass(frozen=True)
 class View:
+    """What a network sees of a batch of :class:`Scans`, and what it should answer."""
+
     image: Tensor
     targets: Tensor
     weights: Tensor
     usable: Tensor
-    twin: Tensor  # 1 where the two views are one scan, before and after a stroke or a thin loss
+    twin: Tensor
     start: list[int]
 
 
-def draw_views(banks: dict[str, Bank], recipe: Recipe) -> list[View]:
+def stream_views(banks: dict[str, Bank], recipe: Recipe) -> Iterator[list[View]]:
+    """Give batches without end: one view of each anatomy, or two if the recipe pairs them."""
+    recent: deque[list[Scans]] = deque(maxlen=BATCHES_KEPT)
+    while True:
+        recent.append(draw_scans(banks, recipe))
+        for index in -1, *torch.randint(len(recent), (USES_PER_BATCH - 1,)).tolist():
+            yield [_view(scans) for scans in recent[index]]
+
+
+def draw_scans(banks: dict[str, Bank], recipe: Recipe) -> list[Scans]:
     """Draw the recipe's mix of anatomies, and scan each once or twice."""
     drawn = [_draw_posed(banks, source, recipe) for source in recipe.mix]
     crops, fluid = (torch.cat(parts) for parts in zip(*drawn, strict=True))
@@ -54,23 +77,43 @@ def draw_views(banks: dict[str, Bank], recipe: Recipe) -> list[View]:
         crops = f.sometimes(share * recipe.disease, change, crops, fluid)
     if not recipe.paired:
         scans, usable = _scan(crops, fluid, sharp, recipe)
-        scans = f.sometimes(
-            recipe.decline_share, partial(disease.recede, noisy=True), scans, fluid
-        )
-        return [_view(scans, usable, torch.zeros_like(fluid))]
+        scans = f.sometimes(recipe.decline_share, _recede_in_scan, scans, fluid)
+        return [Scans(scans.half(), usable, torch.zeros_like(fluid))]
 
     later = crops.clone()
-    for change in partial(disease.atrophy, worst=0.4), disease.recede:
-        later = f.sometimes(recipe.decline_share / 2, change, later, fluid)
     first, first_usable = _scan(crops, fluid, sharp, recipe)
-    second, second_usable = _scan(later, fluid, sharp, recipe)
-    twins = f.choose(len(crops), recipe.twin_share)
-    for chosen, change in zip((twins[::2], twins[1::2]), _TWIN_CHANGES, strict=True):
-        if len(chosen):
-            second[chosen] = change(first[chosen], fluid[chosen])
-    second_usable[twins] = first_usable[twins]
-    twin = torch.zeros_like(fluid).index_fill(0, twins, 1)
-    return [_view(first, first_usable, twin), _view(second, second_usable, twin)]
+    second, second_usable, twin = first.clone(), first_usable.clone(), torch.ones_like(fluid)
+    for index in range(len(crops)):
+        one = slice(index, index + 1)
+        if f.chance(1, recipe.twin_share):
+            alter = _TWIN_CHANGES[int(torch.randint(len(_TWIN_CHANGES), ()))]
+            second[one] = alter(second[one], fluid[one])
+        else:
+            for change in partial(disease.atrophy, worst=0.4), disease.recede:
+                f.sometimes(recipe.decline_share / 2, change, later[one], fluid[one])
+            second[one], second_usable[one] = _scan(later[one], fluid[one], sharp[one], recipe)
+            twin[one] = 0
+    return [Scans(first.half(), first_usable, twin), Scans(second.half(), second_usable, twin)]
+
+
+def _enhanced(crops: Tensor, fluid: Tensor) -> Tensor:
+    organs = (crops[:, OUTLINE] + crops[:, TARGETS][:, AMYGDALA : AMYGDALA + 1]).clamp(max=1)
+    crops[:, IMAGE] = scanner.enhance(crops[:, IMAGE], organs, fluid)
+    return crops
+
+
+def _stripped(crops: Tensor, fluid: Tensor) -> Tensor:
+    crops[:, IMAGE] = scanner.strip(crops[:, IMAGE], crops[:, BRAIN])
+    return crops
+
+
+_recede_in_scan = partial(disease.recede, noisy=True)
+_TWIN_CHANGES = (
+    *(_recede_in_scan,) * 2,
+    partial(disease.stroke, noisy=True),
+    _enhanced,
+    _stripped,
+)
 
 
 def standardise(image: Tensor, covered: Tensor) -> Tensor:
@@ -110,22 +153,20 @@ def _pose(count: int, shape: Shape) -> Tensor:
 
 def _scan(crops: Tensor, fluid: Tensor, sharp: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
     crops = f.sometimes(STROKE_SHARE * recipe.disease, disease.stroke, crops, fluid)
-    organs = (crops[:, OUTLINE] + crops[:, TARGETS][:, AMYGDALA : AMYGDALA + 1]).clamp(max=1)
-    image = f.sometimes(recipe.enhanced_share, scanner.enhance, crops[:, IMAGE], organs, fluid)
-    image, usable = scanner.acquire(image, sharp)
-    image = f.sometimes(0.06, scanner.fill_air, image, crops[:, BRAIN])
-    crops[:, IMAGE] = f.sometimes(0.35, scanner.strip, image, crops[:, BRAIN])
-    return crops, usable
+    crops = f.sometimes(recipe.enhanced_share, _enhanced, crops, fluid)
+    image, usable = scanner.acquire(crops[:, IMAGE], sharp)
+    crops[:, IMAGE] = f.sometimes(0.06, scanner.fill_air, image, crops[:, BRAIN])
+    return f.sometimes(0.3, _stripped, crops, fluid), usable
 
 
-def _view(crops: Tensor, usable: Tensor, twin: Tensor) -> View:
+def _view(scans: Scans) -> View:
     start = torch.randint(SLACK + 1, (3,), device='cpu').tolist()
-    crops = crops[(..., *window_at(start, tuple(size - SLACK for size in crops.shape[2:])))]
+    crops = scans.crops[(..., *window_at(start))].float()
     count, covered = len(crops), (crops[:, COVERED] > 0.5).float()
     image = standardise(crops[:, IMAGE], covered)
     image = (image * f.normal(count, 0.1).exp() + f.normal(count, 0.12)) * covered
     targets, weights = crops[:, TARGETS].clamp(0, 1), crops[:, WEIGHTS] * covered
-    return View(image, targets, weights, usable, twin, start)
+    return View(image, targets, weights, scans.usable, scans.twin, start)
 
 
 def window_at(start: list[int], shape: Shape = VIEW_SHAPE) -> list[slice]:

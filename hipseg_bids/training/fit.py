@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from hipseg_bids.imaging.boxes import VIEW_SHAPE
 from hipseg_bids.imaging.locator_grids import INPUT_GRID, TURNED
 from hipseg_bids.training import bank, losses
 from hipseg_bids.training import fields as f
-from hipseg_bids.training.box_samples import draw_views
+from hipseg_bids.training.box_samples import View, stream_views
 from hipseg_bids.training.export import write_onnx
 from hipseg_bids.training.head_samples import HeadSampler
 from hipseg_bids.training.loop import optimise, run_network, save
@@ -58,7 +58,8 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
             if recipe.taught:
                 teachers = (load_network(each, recipes, work_dir) for each in Teachers._fields)
                 relabel(banks, Teachers(*teachers))
-            optimise(network, partial(box_loss, network, banks, recipe), recipe, checkpoint)
+            batches = stream_views(banks, recipe)
+            optimise(network, partial(box_loss, network, batches), recipe, checkpoint)
             if not recipe.contrasts:  # the validation crops are not repainted
                 _calibrate(name, network, bank.load_banks(work_dir, 'validation'))
         save(network.state_dict(), path)
@@ -74,12 +75,12 @@ def _locating_loss(network: UNet, sampler: HeadSampler, recipe: Recipe) -> Tenso
     return losses.locating_loss(run_network(network, batch.image), batch)
 
 
-def box_loss(network: UNet, banks: dict[str, bank.Bank], recipe: Recipe) -> Tensor:
-    """Draw one batch of boxes, and give the network's loss on it."""
-    views = draw_views(banks, recipe)
+def box_loss(network: UNet, batches: Iterator[list[View]]) -> Tensor:
+    """Give the network's loss on the next batch of boxes."""
+    views = next(batches)
     logits = run_network(network, torch.cat([view.image for view in views])).chunk(len(views))
     loss = torch.stack(list(map(losses.segmenting_loss, logits, views))).mean()
-    return loss + losses.consistency_loss(list(logits), views) if recipe.paired else loss
+    return loss + losses.consistency_loss(list(logits), views) if len(views) > 1 else loss
 
 
 def _calibrate(name: str, network: UNet, banks: dict[str, bank.Bank]) -> None:

@@ -21,7 +21,7 @@ class Recipe:
     disease: float = 1.0  # scales how often atrophy, resection and stroke are simulated
     enhanced_share: float = 0.2  # of the scans, which follow gadolinium
     paired: bool = False  # whether each anatomy is scanned twice, and the masks held consistent
-    twin_share: float = 0.0  # of the pairs, which are one scan before and after a lesion or a loss
+    twin_share: float = 0.0  # of the pairs, which are one scan before and after a single change
     decline_share: float = 0.0  # of the other pairs, or of single scans, with a thin loss
 
     @property

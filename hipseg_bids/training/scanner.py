@@ -44,9 +44,12 @@ def acquire(image: Tensor, sharp: Tensor) -> tuple[Tensor, Tensor]:
 def enhance(image: Tensor, organs: Tensor, fluid: Tensor) -> Tensor:
     """Light up vessels, choroid plexus and meninges round ``organs``, as gadolinium does.
 
-    Where the ``fluid`` is bright, as in a T2w, flowing blood is dark instead.
+    Grey matter takes up more than white matter does, which flattens their contrast. Where the
+    ``fluid`` is bright, as in a T2w, flowing blood is dark instead.
     """
     count, shape = len(image), tuple(image.shape[2:])
+    grey = f.weighted_mean(image, organs)
+    image = image - f.uniform(count, 0, 0.6) * (image - grey).relu() * (fluid < 0.6)
     near_fluid = f.soft_step(-(image - fluid).abs(), -f.uniform(count, 0.2, 0.5), 0.25)
     # Two random surfaces cross in curves.
     distance = f.smooth_noise(count, shape, 11, channels=2).square().sum(dim=1, keepdim=True)
@@ -61,7 +64,8 @@ def enhance(image: Tensor, organs: Tensor, fluid: Tensor) -> Tensor:
 
     amount = torch.maximum(vessels, plexus * f.uniform(count, 0.2, 1))
     amount = torch.maximum(amount, meninges * f.uniform(count, 0, 0.7))
-    amount = amount * (1 - f.soft_step(organs, 0.4, 0.4))
+    # The outline takes in a little of the plexus, and small veins run inside it.
+    amount = amount * (1 - f.soft_step(organs, f.uniform(count, 0.35, 0.8), 0.4) * 0.9)
     return torch.lerp(image, f.log_uniform(count, 0.8, 2.8) * (fluid < 0.6), f.blur(amount, 0.5))
 
 
