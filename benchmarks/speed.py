@@ -63,10 +63,14 @@ def race(title: str, scans: list[Path], hippodeep: Command, repeats: int) -> Non
                 # Sampling memory slows a run, so the first, which also warms up, is not timed.
                 figures = {'seconds': seconds(command)} if repeat else memory(command)
                 rows.append({'method': method, **figures})
-    result = pd.DataFrame(rows).groupby('method', sort=False).median()
-    result['seconds_a_scan'] = result['seconds'] / len(scans)
+    print_medians(title, rows, len(scans))
+
+
+def print_medians(title: str, runs: list[dict], scans: int) -> None:
+    result = pd.DataFrame(runs).groupby('method', sort=False).median()
+    result['seconds_a_scan'] = result['seconds'] / scans
     result['times_faster'] = result.loc['hippodeep', 'seconds'] / result['seconds']
-    print(f'{title}, median of {repeats}\n{result.round(2).to_string()}\n')
+    print(f'{title}\n{result.round(2).to_string()}\n', flush=True)
 
 
 def race_many(scans: list[Path], count: int, hippodeep: Command, repeats: int) -> None:
@@ -75,20 +79,18 @@ def race_many(scans: list[Path], count: int, hippodeep: Command, repeats: int) -
         bids_dir, out = Path(name, 'bids'), Path(name, 'out')
         copies = [copy_scan(scans[index % len(scans)], bids_dir, index) for index in range(count)]
         app, few = [*common.APP, bids_dir, out, 'participant'], copies[:: count // 10]
-        rate = (seconds([*hippodeep, copies[1], *few]) - seconds([*hippodeep, copies[1]])) / 10
-        print(f'{count} scans, of which {min(count, len(scans))} are distinct')
-        print(f'Hippodeep: {rate:.2f} s for each further scan')
-        for method, flags in ('default run', []), ('hipnet alone', common.HIPNET_ALONE):
-            runs = []
-            for _ in range(repeats):
+        runs = []
+        for _ in range(repeats):  # in turn, so that a change in the machine's speed hits all
+            more = seconds([*hippodeep, copies[1], *few]) - seconds([*hippodeep, copies[1]])
+            runs.append({'method': 'hippodeep', 'seconds': more * count / len(few)})
+            for method, flags in ('default run', []), ('hipnet alone', common.HIPNET_ALONE):
                 shutil.rmtree(out, ignore_errors=True)
-                runs.append(seconds([*app, *flags]))
-            taken, again = np.median(runs), seconds([*app, *flags])
-            print(
-                f'{method}: {taken:.1f} s, {rate * count / taken:.1f} times the throughput, '
-                f'and with nothing to do {again:.1f} s',
-                flush=True,
-            )
+                first, again = seconds([*app, *flags]), seconds([*app, *flags])
+                runs.append({'method': method, 'seconds': first, 'nothing_to_do': again})
+            print(runs[-3:], flush=True)
+        print_medians(
+            f'{count} scans, of which {min(count, len(scans))} are distinct', runs, count
+        )
         shutil.rmtree(out)
         alone = seconds(['taskset', '-c', '0', *app, *common.HIPNET_ALONE])
         print(f'hipnet alone on one core: {alone:.1f} s; the least possible is', end=' ')
@@ -103,6 +105,14 @@ def report_memory(scans: list[Path], counts: Sequence[int]) -> None:
                 copy_scan(scans[index % len(scans)], Path(name, 'bids'), index)
             app = [*common.APP, Path(name, 'bids'), Path(name, 'out'), 'participant', *flags]
             print(count, 'scans', *flags, {key: round(mib) for key, mib in memory(app).items()})
+
+
+def time_group(bids_dir: Path, repeats: int) -> None:
+    """Time the group level with its pages, after a default run."""
+    with TemporaryDirectory() as name:
+        seconds([*common.APP, bids_dir, name, 'participant'])
+        runs = [seconds([*common.APP, bids_dir, name, 'group']) for _ in range(repeats)]
+    print(f'group on {bids_dir.name}: {np.median(runs):.2f} s')
 
 
 def unavoidable_seconds(scans: list[Path]) -> float:
@@ -157,6 +167,7 @@ def main() -> None:
     cohort = [path for root in folders for path in sorted(root.glob('sub-*/**/*_T1w.nii.gz'))]
     race_many(cohort, 200, hippodeep, arguments.repeats)
     report_memory(sorted(data_dir.glob('oasis/sub-*/*/anat/*_T1w.nii.gz')), (21, 100))
+    time_group(data_dir / 'oasis', arguments.repeats)
     if arguments.icv:
         hippodeep_icv(data_dir, hippodeep)
 
