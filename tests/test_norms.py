@@ -44,7 +44,6 @@ def centiles(person=ADULT, **changes):
 def test_the_shipped_norms_belong_to_the_shipped_weights():
     norms, advice = shipped_norms(), 'run the training stage norms again; see docs/training.md'
     assert (norms.method, norms.weights) == ('hipnet', weights_of(HIPNET.version)), advice
-    assert norms.volume_factors == dict(HIPNET.volume_factors), advice
     assert norms.head_template == digest([DATA_DIR / TEMPLATE_FILE]), advice
     assert norms.scanned > 150, 'give the stage --nichart'
 

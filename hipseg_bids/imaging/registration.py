@@ -10,7 +10,7 @@ from hipseg_bids.imaging.boxes import Box
 from hipseg_bids.imaging.interpolation import interpolate, moving_mean, resize, smooth
 
 # Voxels averaged on each axis, demons iterations, and smoothing of the field in those voxels.
-LEVELS = ((4, 15, 1.4), (2, 12, 1.4), (1, 1, 1.5))
+LEVELS = ((4, 15, 1.4), (2, 16, 1.2), (1, 3, 1.5))
 MAX_STEP = 0.8  # of one iteration, in voxels
 NEIGHBOURHOOD_MM = 19
 

@@ -104,7 +104,6 @@ class Norms(Struct, kw_only=True):
     name: str
     method: str
     weights: str  # the digest that ends the method's version
-    volume_factors: dict[str, float]  # the method's, when the curves were fitted
     head_template: str  # the digest of the file with which head sizes were measured
     people: int
     scanned: int  # those of them whom the method itself measured

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from hipseg_bids.data import VOLUME_FACTORS
 from hipseg_bids.errors import DataError, MissingInputError
 from hipseg_bids.segmenters.builtin.hipnet import Hipnet
 
@@ -42,7 +43,8 @@ class Adapted(Hipnet):
 
 def load_adapted(name: str, folder: Path) -> Adapted:
     """Read a folder that ``hipseg-adapt`` wrote."""
-    if missing := [file for file in (MODEL_FILE, FACTS_FILE) if not (folder / file).is_file()]:
+    needed = (MODEL_FILE, FACTS_FILE, VOLUME_FACTORS)
+    if missing := [file for file in needed if not (folder / file).is_file()]:
         raise MissingInputError(f'{folder} has no {missing[0]}; hipseg-adapt makes such a folder')
     try:
         facts = msgspec.json.decode((folder / FACTS_FILE).read_bytes(), type=ModelFacts)

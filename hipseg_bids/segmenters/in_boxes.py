@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
-from hipseg_bids.data import DATA_DIR
+from hipseg_bids.data import DATA_DIR, VOLUME_FACTORS, volume_factors
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import VIEW_SHAPE, Box, central_window
 from hipseg_bids.imaging.grids import Grid, Volume, Window
@@ -43,16 +42,13 @@ class BoxSegmenter(Segmenter):
     """A segmenter that works on each side's box in turn."""
 
     data_file: str
-    # A sum of partial volumes exceeds the mask's count of voxels. These factors make them agree
-    # on average, on the validation scans of IXI and the Decathlon.
-    volume_factors: Mapping[str, float]
 
     def __init__(self, data_dir: Path = DATA_DIR) -> None:
-        self.weights = data_dir / self.data_file
+        self.weights, self.calibration = data_dir / self.data_file, data_dir / VOLUME_FACTORS
 
     @property
     def version(self) -> str:
-        return model_version('locator.onnx', str(self.weights))
+        return model_version('locator.onnx', str(self.weights), str(self.calibration))
 
     @abstractmethod
     def label_box(self, box: Box, threads: int = 1) -> Opinion:
@@ -75,11 +71,12 @@ class BoxSegmenter(Segmenter):
         if not opinions:
             raise DataError('both hippocampi lie outside the field of view')
         probabilities, reported = {}, {}
+        factors = volume_factors(self.calibration)[self.data_file]
         for hemi, opinion in opinions.items():
             for structure, raw in (HIPPOCAMPUS, opinion.hippocampus), (AMYGDALA, opinion.amygdala):
                 probability = Volume(without_islands(raw), opinion.affine)
                 probabilities[LABELS[hemi, structure]] = _on_grid(probability, scan.grid)
-                shares = partial_volume(probability.data) * self.volume_factors[structure]
+                shares = partial_volume(probability.data) * factors[structure]
                 reported[hemi, structure] = float(shares.sum())
                 if structure == HIPPOCAMPUS and opinion.anterior is not None:
                     reported[hemi, 'head'] = float(shares[opinion.anterior > 0.5].sum())

@@ -14,8 +14,9 @@ from hipseg_bids.training.norms import build_norms
 from hipseg_bids.training.prepare import prepare
 from hipseg_bids.training.recipes import RECIPES
 from hipseg_bids.training.tissue_priors import build_tissue_priors
+from hipseg_bids.training.volume_factors import fit_volume_factors
 
-STAGES = (*RECIPES, 'atlas', 'tissue_priors', 'dice_models', 'norms')
+STAGES = (*RECIPES, 'atlas', 'tissue_priors', 'volume_factors', 'dice_models', 'norms')
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -56,6 +57,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         build_atlas(work_dir, out_dir)
     if 'tissue_priors' in stages:
         build_tissue_priors(arguments.data_dir, out_dir)
+    if 'volume_factors' in stages:
+        fit_volume_factors(work_dir, out_dir)
     if 'dice_models' in stages:
         fit_dice_models(work_dir, out_dir, steps or SAMPLES)
     if 'norms' in stages:

@@ -19,6 +19,7 @@ from torch import nn
 from hipseg_bids.training.unet import Layer, UNet
 
 OPSET, IR_VERSION = 17, 8
+SLAB_SLICES = 4
 
 
 def write_onnx(network: UNet, shape: Sequence[int], path: Path, *, sigmoid: bool) -> None:
@@ -34,9 +35,10 @@ def write_onnx(network: UNet, shape: Sequence[int], path: Path, *, sigmoid: bool
         features = graph.layers(down, features)
     features = graph.layers(network.bottom, features)
     for narrow, up in zip(network.narrow, network.up, strict=True):
-        doubled = graph.double(graph.convolve(narrow, features))
-        features = graph.layers(up, graph.add('Add', doubled, skips.pop()))
-    output = graph.classify(network.last, features)
+        features = graph.add('Add', graph.double(graph.convolve(narrow, features)), skips.pop())
+        if skips:
+            features = graph.layers(up, features)
+    output = graph.finish(network.up[-1], network.last, features)
     graph.nodes.append(
         helper.make_node('Sigmoid' if sigmoid else 'Identity', [output], ['output'])
     )
@@ -93,38 +95,47 @@ class _Graph:
         return features
 
     def convolve(self, conv: Any, features: str) -> str:
-        (depth, *kernel), (stride, *strides) = conv.kernel_size, conv.stride
-        margin, *margins = conv.padding
-        if depth > 1:
-            padded = self.add('Pad', features, np.array([margin, 0, 0, 0] * 2))
-            neighbours = np.arange(0, self.slices, stride)[:, None] + np.arange(depth)
-            self.slices = len(neighbours)
-            features = self._join(self.add('Gather', padded, neighbours), depth * conv.in_channels)
-        name = self.names[conv]
-        weight = self.add('Transpose', f'{name}.weight', perm=[0, 2, 1, 3, 4])
-        weight = self.reshape(weight, conv.out_channels, -1, *kernel)
-        return self.add(
-            'Conv', features, weight, f'{name}.bias', strides=strides, pads=margins * 2
-        )
+        if conv.kernel_size[0] > 1:
+            centres = np.arange(0, self.slices, conv.stride[0])
+            self.slices = len(centres)
+            features = self._neighbours(conv, self._padded(features), centres)
+        return self._convolve_planes(conv, features)
 
     def double(self, features: str) -> str:
         larger = self.add('Resize', features, '', np.array([1, 1, 2, 2], np.float32), **_NEAREST)
         self.slices *= 2
         return self.add('Gather', larger, np.arange(self.slices) // 2)
 
-    def classify(self, last: nn.ConvTranspose3d, features: str) -> str:
-        """Apply the last layer, and put its channels before the slices."""
-        name = self.names[last]
-        weight = self.add('Transpose', f'{name}.weight', perm=[1, 0, 2, 3, 4])
-        weight = self.reshape(weight, -1, last.in_channels, 1, 1)
-        logits = self.add('Conv', features, weight, f'{name}.bias')
-        return self.add('Transpose', logits, perm=[1, 0, 2, 3])
+    def finish(self, block: Any, last: nn.ConvTranspose3d, features: str) -> str:
+        """Apply the finest block and the last layer, and put the channels before the slices.
 
-    def _join(self, stacked: str, channels: int) -> str:
-        """Merge the axes of neighbours and channels."""
+        This is done a few slices at a time, which then stay in the processor's cache.
+        """
+        (layer,), name, padded = block, self.names[last], self._padded(features)
+        weight = self.add('Transpose', f'{name}.weight', perm=[1, 0, 2, 3, 4])
+        weight, slabs = self.reshape(weight, -1, last.in_channels, 1, 1), []
+        for centres in np.array_split(np.arange(self.slices), self.slices // SLAB_SLICES):
+            joined = self._neighbours(layer.conv, padded, centres)
+            slab = self.add('Relu', self._convolve_planes(layer.conv, joined))
+            slabs.append(self.add('Conv', slab, weight, f'{name}.bias'))
+        return self.add('Transpose', self.add('Concat', *slabs, axis=0), perm=[1, 0, 2, 3])
+
+    def _padded(self, features: str) -> str:
+        return self.add('Pad', features, np.array([1, 0, 0, 0] * 2))
+
+    def _neighbours(self, conv: Any, padded: str, centres: np.ndarray) -> str:
+        """Join each of the slices ``centres`` with its two neighbours, along the channels."""
+        stacked = self.add('Gather', padded, centres[:, None] + np.arange(3))
         plane = self.add('Shape', stacked, start=3)
-        shape = self.add('Concat', np.array([self.slices, channels]), plane, axis=0)
+        shape = self.add('Concat', np.array([len(centres), 3 * conv.in_channels]), plane, axis=0)
         return self.add('Reshape', stacked, shape)
+
+    def _convolve_planes(self, conv: Any, features: str) -> str:
+        name = self.names[conv]
+        weight = self.add('Transpose', f'{name}.weight', perm=[0, 2, 1, 3, 4])
+        weight = self.reshape(weight, conv.out_channels, -1, *conv.kernel_size[1:])
+        strides, pads = conv.stride[1:], conv.padding[1:] * 2
+        return self.add('Conv', features, weight, f'{name}.bias', strides=strides, pads=pads)
 
     def _constant(self, values: np.ndarray) -> str:
         self.constants.append(numpy_helper.from_array(values, f'constant{len(self.constants)}'))

@@ -62,7 +62,6 @@ def build_norms(
         name='IXI',
         method=hipnet.name,
         weights=weights_of(hipnet.version),
-        volume_factors=dict(hipnet.volume_factors),
         head_template=digest([out_dir / TEMPLATE_FILE]),
         people=len(people),
         scanned=len(scanned),

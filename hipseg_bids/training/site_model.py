@@ -28,6 +28,7 @@ from hipseg_bids.segmenters.conversion import expected_masks
 from hipseg_bids.settings import Settings
 from hipseg_bids.training.adapting import adapt, traced_sides
 from hipseg_bids.training.recipes import ADAPTING
+from hipseg_bids.training.volume_factors import write_volume_factors
 
 LOGGER = logging.getLogger(__name__)
 MIN_PEOPLE, MIN_KEPT_OUT, KEPT_OUT_SHARE = 4, 2, 1 / 6
@@ -78,6 +79,8 @@ def make_site_model(settings: Settings, steps: int | None = None) -> ModelFacts:
     steps = steps or ADAPTING.steps
     with tqdm(total=steps, desc='Training', unit='step', mininterval=1) as bar:
         adapt(sides, hipnet.weights, folder / MODEL_FILE, steps, bar.update)
+    adapted = Adapted('adapted', folder)
+    write_volume_factors([adapted], [side.box for side in sides])
 
     tests = [traced for person in kept_out for traced in people[person]]
     known = (source for source in selection.sources if source.participant_id in learning)
@@ -87,7 +90,7 @@ def make_site_model(settings: Settings, steps: int | None = None) -> ModelFacts:
         people_learnt_from=len(learning),
         people_kept_out=len(kept_out),
         dice_before=_mean_dice(hipnet, tests),
-        dice_after=_mean_dice(Adapted('adapted', folder), tests),
+        dice_after=_mean_dice(adapted, tests),
         learnt_from=tuple(sorted(marks)),
     )
     verdict = GAINED if facts.dice_after > facts.dice_before + LEAST_GAIN else NOT_GAINED

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
-from types import MappingProxyType
 
 import numpy as np
 from scipy import ndimage
@@ -13,13 +12,12 @@ from hipseg_bids.imaging.boxes import Box, central_window
 from hipseg_bids.imaging.interpolation import interpolate, smooth
 from hipseg_bids.imaging.patches import bounding_window, padded
 from hipseg_bids.imaging.registration import local_contrast, register
-from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion
 
 REGION_SHAPE = (44, 68, 36)  # the part of the box that is registered
 BINS = 48
 PRIOR_BLUR_MM = 0.4  # allows for the registration's error
-INTENSITY_WEIGHT = 1.0
+INTENSITY_WEIGHT = 0.9
 LOG_ODDS = 0.3  # makes the mean volume that of the labels of the IXI validation scans
 EVIDENCE_BLUR_MM = 0.6
 
@@ -29,7 +27,6 @@ class Atlas(BoxSegmenter):
     data_file = 'atlas.npz'
     trained_on = ('IXI',)
     descends_from = ('dlmuse',)
-    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.971, AMYGDALA: 0.956})
     description = (
         'atlas registered a probabilistically labelled ICBM 2009a template (Fonov et al. 2011) '
         'to each hippocampus with the demons algorithm (Thirion 1998), then refined the labels '

@@ -5,14 +5,12 @@ from __future__ import annotations
 from types import MappingProxyType
 
 from hipseg_bids.imaging.boxes import Box
-from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion, view_with_network
 
 
 class Hipnet(BoxSegmenter):
     name = 'hipnet'
     data_file = 'hipnet.onnx'
-    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.957, AMYGDALA: 0.956})
     description = (
         'hipnet labelled hippocampus, its head and body, and amygdala at 1 mm with a 3D U-Net '
         'trained on IXI scans with automatic DLMUSE labels, on the Medical Segmentation '

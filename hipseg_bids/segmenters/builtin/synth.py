@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from types import MappingProxyType
-
 from hipseg_bids.imaging.boxes import Box
-from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS
 from hipseg_bids.segmenters.in_boxes import BoxSegmenter, Opinion, view_with_network
 
 
@@ -15,7 +12,6 @@ class Synth(BoxSegmenter):
     contrasts = ('T1w', 'T2w', 'FLAIR')
     trained_on = ('IXI', 'Decathlon', 'SynthSeg-maps')
     descends_from = ('dlmuse', 'hipnet')
-    volume_factors = MappingProxyType({HIPPOCAMPUS: 0.941, AMYGDALA: 0.94})
     description = (
         'synth labelled hippocampus and amygdala at 1 mm with a 3D U-Net trained only on '
         'label maps and T1w scans painted in varied contrasts, after Billot et al. (2023).'
