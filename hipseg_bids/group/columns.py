@@ -99,6 +99,7 @@ MEANINGS = {
     'years': 'The time since then, from acq_time or else age.',
     'change_mm3': 'volume_mm3 minus baseline_mm3.',
     'change_percent': 'That as a share of baseline_mm3.',
+    'direct_yearly_change_percent': 'direct_change_percent divided by years.',
     'direct_change_percent': (
         "The change in the headline mask's volume, from the deformation between both scans, "
         'corrected for scale_percent. A loss is negative.'
