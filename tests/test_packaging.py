@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from hipseg_bids.data import DATA_DIR
+from hipseg_bids.imaging.templates import template_path
 from tests.helpers import table
 
 ROOT = Path(__file__).parents[1]
@@ -40,3 +41,9 @@ def test_an_install_outside_the_checkout_runs_the_same_job(demo, demo_out, tmp_p
     for level in 'participant', 'group':
         subprocess.run([site / 'bin/hipseg-bids', demo, tmp_path / 'out', level], **options)
     assert table(tmp_path / 'out', 'volumes').equals(table(demo_out, 'volumes'))
+
+
+def test_the_default_template_is_the_one_that_nilearn_names():
+    from nilearn.datasets import MNI152_FILE_PATH
+
+    assert template_path().samefile(MNI152_FILE_PATH)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 from functools import cache
+from importlib.metadata import distribution
 from pathlib import Path
 
 from hipseg_bids.errors import MissingInputError
 from hipseg_bids.settings import DEFAULT_TEMPLATE
+
+NILEARN_TEMPLATE = 'nilearn/datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz'
 
 
 @cache
@@ -25,11 +28,8 @@ def template_path(name: str = DEFAULT_TEMPLATE) -> Path:
     MissingInputError
         If it is not there. The message says how to fetch it.
     """
-    # Each of these imports takes a second, so only runs that need a template pay for it.
-    if name == DEFAULT_TEMPLATE:
-        from nilearn.datasets import MNI152_FILE_PATH
-
-        return Path(MNI152_FILE_PATH)
+    if name == DEFAULT_TEMPLATE:  # importing nilearn to ask it would take two seconds
+        return Path(str(distribution('nilearn').locate_file(NILEARN_TEMPLATE)))
     try:
         return min(_fetched(name), key=lambda path: path.name)  # the finest resolution
     except (OSError, ValueError) as error:
