@@ -71,7 +71,7 @@ def test_nodes_that_do_not_fit_together_take_turns(tmp_path, needs):
 
 
 def test_a_scan_whose_worker_dies_keeps_its_rows(one_scan, tmp_path, monkeypatch):
-    def die(*_):
+    def die(*_, **__):
         os.kill(os.getpid(), signal.SIGKILL)
 
     monkeypatch.setattr('hipseg_bids.workflows.interfaces.segmenting.load_scan', die)
