@@ -32,15 +32,13 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Cost:
-    """What a command took. Processor time includes its workers; memory is the largest one's."""
+    """What a command took. Processor time includes its workers."""
 
     seconds: float
     processor_seconds: float
-    peak_mib: float
 
     def __str__(self) -> str:
-        busy = f'{self.processor_seconds:.1f} s of processor'
-        return f'{self.seconds:.1f} s, {busy}, {self.peak_mib:.0f} MiB'
+        return f'{self.seconds:.1f} s, {self.processor_seconds:.1f} s of processor'
 
 
 def cost_of(command: list, folder: str | None = None) -> Cost:
@@ -51,7 +49,7 @@ def cost_of(command: list, folder: str | None = None) -> Cost:
     if status:
         raise RuntimeError(f'{command} failed')
     busy = usage.ru_utime + usage.ru_stime
-    return Cost(time.perf_counter() - started, busy, usage.ru_maxrss / 2**10)
+    return Cost(time.perf_counter() - started, busy)
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

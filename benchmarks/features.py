@@ -1,4 +1,4 @@
-"""Each feature's whole-process time and memory, on one and twenty scans at 1 and 0.5 mm."""
+"""Each feature's whole-process time, on one and twenty scans at 1 and 0.5 mm."""
 
 from __future__ import annotations
 

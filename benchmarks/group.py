@@ -1,4 +1,4 @@
-"""Time and memory of the group level on simulated records, and the mixed model beside lmerTest."""
+"""Time of the group level on simulated records, and the mixed model beside lmerTest."""
 
 from __future__ import annotations
 
