@@ -14,6 +14,7 @@ def dice_models() -> dict[str, list[float]]:
     return json.loads((DATA_DIR / 'dice_models.json').read_bytes())
 
 
+@cache
 def volume_factors(path: Path) -> dict[str, dict[str, float]]:
     """Read what scales a sum of partial volumes, by file of weights and by structure."""
     return json.loads(path.read_bytes())

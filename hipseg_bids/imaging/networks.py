@@ -35,7 +35,7 @@ def _session(path: Path, threads: int) -> Any:
 
 @cache
 def _share_working_memory(onnxruntime: Any) -> None:
-    """Give the networks one arena, since they run in turn and each would keep its own."""
+    """Give the networks one arena, or each would keep the memory of its own last run."""
     arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
     place = onnxruntime.OrtMemoryInfo('Cpu', arena, 0, onnxruntime.OrtMemType.DEFAULT)
     onnxruntime.create_and_register_allocator(

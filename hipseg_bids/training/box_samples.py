@@ -31,13 +31,13 @@ Shape = tuple[int, ...]
 STROKE_SHARE = 0.15
 SLACK = 4  # views of one anatomy are shifted against each other by up to this many voxels
 ROOMY_SHAPE = tuple(size + SLACK for size in VIEW_SHAPE)
-# On a CPU, simulating a batch takes longer than learning from it, so recent ones are used again.
+# Simulating a batch takes as long as learning from it, so recent ones are used again.
 USES_PER_BATCH, BATCHES_KEPT = 3, 48
 
 
 @dataclass(frozen=True)
-class Scans:
-    """A batch of simulated crops, with room for shifted views."""
+class Batch:
+    """Simulated scans of crops, with room for shifted views."""
 
     crops: Tensor
     usable: Tensor  # 1 where the quality is good enough to expect a steady volume
@@ -46,7 +46,7 @@ class Scans:
 
 @dataclass(frozen=True)
 class View:
-    """What a network sees of a batch of :class:`Scans`, and what it should answer."""
+    """What a network sees of a :class:`Batch`, and what it should answer."""
 
     image: Tensor
     targets: Tensor
@@ -58,14 +58,14 @@ class View:
 
 def stream_views(banks: dict[str, Bank], recipe: Recipe) -> Iterator[list[View]]:
     """Give batches without end: one view of each anatomy, or two if the recipe pairs them."""
-    recent: deque[list[Scans]] = deque(maxlen=BATCHES_KEPT)
+    recent: deque[list[Batch]] = deque(maxlen=BATCHES_KEPT)
     while True:
-        recent.append(draw_scans(banks, recipe))
-        for index in -1, *torch.randint(len(recent), (USES_PER_BATCH - 1,)).tolist():
-            yield [_view(scans) for scans in recent[index]]
+        recent.append(draw_batches(banks, recipe))
+        for index in -1, *torch.randint(len(recent), (USES_PER_BATCH - 1,), device='cpu').tolist():
+            yield [_view(batch) for batch in recent[index]]
 
 
-def draw_scans(banks: dict[str, Bank], recipe: Recipe) -> list[Scans]:
+def draw_batches(banks: dict[str, Bank], recipe: Recipe) -> list[Batch]:
     """Draw the recipe's mix of anatomies, and scan each once or twice."""
     drawn = [_draw_posed(banks, source, recipe) for source in recipe.mix]
     crops, fluid = (torch.cat(parts) for parts in zip(*drawn, strict=True))
@@ -77,23 +77,37 @@ def draw_scans(banks: dict[str, Bank], recipe: Recipe) -> list[Scans]:
         crops = f.sometimes(share * recipe.disease, change, crops, fluid)
     if not recipe.paired:
         scans, usable = _scan(crops, fluid, sharp, recipe)
-        scans = f.sometimes(recipe.decline_share, _recede_in_scan, scans, fluid)
-        return [Scans(scans.half(), usable, torch.zeros_like(fluid))]
+        scans = f.sometimes(
+            recipe.decline_share, partial(disease.recede, noisy=True), scans, fluid
+        )
+        return [Batch(scans.half(), usable, torch.zeros_like(fluid))]
 
     later = crops.clone()
     first, first_usable = _scan(crops, fluid, sharp, recipe)
-    second, second_usable, twin = first.clone(), first_usable.clone(), torch.ones_like(fluid)
-    for index in range(len(crops)):
-        one = slice(index, index + 1)
-        if f.chance(1, recipe.twin_share):
-            alter = _TWIN_CHANGES[int(torch.randint(len(_TWIN_CHANGES), ()))]
-            second[one] = alter(second[one], fluid[one])
-        else:
-            for change in partial(disease.atrophy, worst=0.4), disease.recede:
-                f.sometimes(recipe.decline_share / 2, change, later[one], fluid[one])
-            second[one], second_usable[one] = _scan(later[one], fluid[one], sharp[one], recipe)
-            twin[one] = 0
-    return [Scans(first.half(), first_usable, twin), Scans(second.half(), second_usable, twin)]
+    second, second_usable = first.clone(), first_usable.clone()
+    twin = torch.rand(len(crops), device='cpu') < recipe.twin_share
+    if len(rescanned := f.indices(~twin)):
+        later, own_fluid = later[rescanned], fluid[rescanned]
+        for change in partial(disease.atrophy, worst=0.4), disease.recede:
+            later = f.sometimes(recipe.decline_share / 2, change, later, own_fluid)
+        second[rescanned], second_usable[rescanned] = _scan(
+            later, own_fluid, sharp[rescanned], recipe
+        )
+    _change_twins(second, fluid, twin)
+    is_twin = torch.zeros_like(fluid).index_fill(0, f.indices(twin), 1)
+    return [
+        Batch(first.half(), first_usable, is_twin),
+        Batch(second.half(), second_usable, is_twin),
+    ]
+
+
+def _change_twins(scans: Tensor, fluid: Tensor, twin: Tensor) -> None:
+    """Make one change in each scan that is a ``twin``: most often a thin loss."""
+    kind = torch.randint(5, twin.shape, device='cpu').where(twin, -1)
+    f.for_chosen(f.indices(kind == 0), partial(disease.stroke, noisy=True), scans, fluid)
+    f.for_chosen(f.indices(kind == 1), _enhanced, scans, fluid)
+    f.for_chosen(f.indices(kind == 2), _stripped, scans)
+    f.for_chosen(f.indices(kind >= 3), partial(disease.recede, noisy=True), scans, fluid)
 
 
 def _enhanced(crops: Tensor, fluid: Tensor) -> Tensor:
@@ -102,18 +116,9 @@ def _enhanced(crops: Tensor, fluid: Tensor) -> Tensor:
     return crops
 
 
-def _stripped(crops: Tensor, fluid: Tensor) -> Tensor:
+def _stripped(crops: Tensor) -> Tensor:
     crops[:, IMAGE] = scanner.strip(crops[:, IMAGE], crops[:, BRAIN])
     return crops
-
-
-_recede_in_scan = partial(disease.recede, noisy=True)
-_TWIN_CHANGES = (
-    *(_recede_in_scan,) * 2,
-    partial(disease.stroke, noisy=True),
-    _enhanced,
-    _stripped,
-)
 
 
 def standardise(image: Tensor, covered: Tensor) -> Tensor:
@@ -156,17 +161,17 @@ def _scan(crops: Tensor, fluid: Tensor, sharp: Tensor, recipe: Recipe) -> tuple[
     crops = f.sometimes(recipe.enhanced_share, _enhanced, crops, fluid)
     image, usable = scanner.acquire(crops[:, IMAGE], sharp)
     crops[:, IMAGE] = f.sometimes(0.06, scanner.fill_air, image, crops[:, BRAIN])
-    return f.sometimes(0.3, _stripped, crops, fluid), usable
+    return f.sometimes(0.3, _stripped, crops), usable
 
 
-def _view(scans: Scans) -> View:
+def _view(batch: Batch) -> View:
     start = torch.randint(SLACK + 1, (3,), device='cpu').tolist()
-    crops = scans.crops[(..., *window_at(start))].float()
+    crops = batch.crops[(..., *window_at(start))].float()
     count, covered = len(crops), (crops[:, COVERED] > 0.5).float()
     image = standardise(crops[:, IMAGE], covered)
     image = (image * f.normal(count, 0.1).exp() + f.normal(count, 0.12)) * covered
     targets, weights = crops[:, TARGETS].clamp(0, 1), crops[:, WEIGHTS] * covered
-    return View(image, targets, weights, scans.usable, scans.twin, start)
+    return View(image, targets, weights, batch.usable, batch.twin, start)
 
 
 def window_at(start: list[int], shape: Shape = VIEW_SHAPE) -> list[slice]:

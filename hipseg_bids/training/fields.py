@@ -39,6 +39,11 @@ def choose(count: int, probability: float) -> Tensor:
     return torch.randperm(count)[: int((torch.rand(count, device='cpu') < probability).sum())]
 
 
+def indices(chosen: Tensor) -> Tensor:
+    """Give the places of the ``chosen`` samples, drawn on the CPU so that nothing waits."""
+    return torch.tensor(chosen.nonzero()[:, 0].tolist(), dtype=torch.long)
+
+
 def for_chosen(
     chosen: Tensor, change: Callable[..., Tensor], volumes: Tensor, *others: Tensor
 ) -> Tensor:

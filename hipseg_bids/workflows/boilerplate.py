@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import nipype
 
 from hipseg_bids import __version__
+from hipseg_bids.errors import in_words
 from hipseg_bids.extras import all_extras
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.consensus import MARGIN_MM
@@ -54,7 +55,7 @@ def describe(record: Record, first: str, unscored: Sequence[str]) -> tuple[str, 
     if raters := record.raters:
         citations.append(STAPLE)
         sentences.append(
-            f'The masks of {", ".join(raters[:-1])} and {raters[-1]} were fused for each side and '
+            f'The masks of {in_words(raters)} were fused for each side and '
             'structure with STAPLE (Warfield et al. 2004), within their bounding box plus '
             f'{MARGIN_MM:g} mm, at a probability threshold of '
             f'{record.scoring.consensus_threshold:g}.'
