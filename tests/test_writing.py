@@ -1,5 +1,6 @@
 import csv
 import gzip
+from types import SimpleNamespace
 
 import nibabel as nb
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from hipseg_bids.files import whole_file
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.writing import gzipped_patch, image_like, write_image
-from hipseg_bids.outputs.tsv import tsv_header, tsv_lines
+from hipseg_bids.outputs.tsv import record_lines, tsv_header, tsv_lines
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -28,7 +29,14 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
 @pytest.mark.parametrize('rounded', [False, True])
 def test_text_stays_text_in_a_table(rounded):
     row = ['=1+1', 'two\tcells\nand a "row"', -1.5, float('nan'), 10.0, 100, None, True]
-    content = tsv_header('abcdefgh') + tsv_lines([[each] * 2 for each in row], rounded=rounded)
+    content = tsv_header('abcdefgh')
+    if rounded:
+        kinds = ['string', 'string', 'number', 'number', 'number', 'integer', 'string', 'boolean']
+        cells = dict(zip('abcdefgh', row, strict=True))
+        formats, shared = dict(zip(cells, kinds, strict=True)), {'b': cells.pop('b')}
+        content += record_lines([SimpleNamespace(**cells)] * 2, formats, shared)
+    else:
+        content += tsv_lines([[each] * 2 for each in row])
     lines = list(csv.reader(content.decode().splitlines(), delimiter='\t'))
     assert (
         lines[1:]

@@ -28,7 +28,7 @@ from hipseg_bids.measures.evidence import choose_headline
 from hipseg_bids.measures.rows import Row
 from hipseg_bids.outputs.record import rounded
 from hipseg_bids.outputs.tables import QUALITY, VOLUMES, RowTable
-from hipseg_bids.outputs.tsv import tsv_header, tsv_lines
+from hipseg_bids.outputs.tsv import record_lines, tsv_header
 from hipseg_bids.segmenters import get_segmenter
 from hipseg_bids.settings import DEFAULT_THRESHOLD, DEFAULTS_BY_CONTRAST
 from hipseg_bids.workflows.outcomes import outcome_of
@@ -116,10 +116,6 @@ def _segmented(scan: Scan) -> SegmentedScan:
 
 def _frame(table: RowTable, rows: Sequence[Row], contrast: str) -> pd.DataFrame:
     """Go by way of the table's text, so that values and types are those that ``load`` gives."""
-    columns = {
-        name: [contrast if name == 'contrast' else getattr(row, name) for row in rows]
-        for name in table.meanings
-        if name not in table.keys
-    }
-    text = tsv_header(columns) + tsv_lines(columns.values(), rounded=True)
+    formats = {name: kind for name, kind in table.formats.items() if name not in table.keys}
+    text = tsv_header(formats) + record_lines(rows, formats, {'contrast': contrast})
     return typed_frame(text, table.formats)

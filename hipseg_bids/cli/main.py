@@ -12,6 +12,7 @@ from hipseg_bids.cli.parser import build_parser
 from hipseg_bids.cli.resolving import resolve_settings
 from hipseg_bids.cli.starting import frozen_imports
 from hipseg_bids.errors import HipsegError
+from hipseg_bids.importing import defer
 
 IO_ERROR, INTERRUPTED = 74, 130
 ENVIRONMENT = {
@@ -59,6 +60,7 @@ def _run(arguments: argparse.Namespace) -> int:
         os.environ.setdefault('MPLCONFIGDIR', str(settings.work_dir / 'matplotlib'))
     with frozen_imports():
         if arguments.analysis_level == 'group':
+            defer('scipy.ndimage')  # this level seldom resamples an image
             from hipseg_bids.cli.group import run
         else:
             from hipseg_bids.cli.participant import run

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-from hipseg_bids.importing import hidden
+from hipseg_bids.importing import defer, hidden
 
 
 @contextmanager
@@ -17,6 +17,8 @@ def frozen_imports() -> Iterator[None]:
     try:
         with hidden('pydicom'):  # nibabel wants it only for a header extension that we drop
             import_module('nibabel')
+        for name in 'numpy.f2py', 'numpy.testing':  # SciPy would import every part of NumPy
+            defer(name)
         yield
     finally:
         gc.freeze()

@@ -10,7 +10,7 @@ from hipseg_bids.files import write_bytes
 from hipseg_bids.measures.centiles import ScanCentiles
 from hipseg_bids.outputs.record import ScanKeys
 from hipseg_bids.outputs.seals import is_intact
-from hipseg_bids.reports.centile_section import with_centiles
+from hipseg_bids.reports.centile_section import basis_mark, with_centiles
 
 
 def update_centiles(output_dir: Path, centiles: Mapping[ScanKeys, ScanCentiles]) -> None:
@@ -21,6 +21,7 @@ def update_centiles(output_dir: Path, centiles: Mapping[ScanKeys, ScanCentiles])
     own = defaultdict(list)
     for keys, scan in centiles.items():
         own[keys.participant_id].append(scan)
-    for path in output_dir.glob('sub-*.html'):
-        if path.is_file() and is_intact(page := path.read_bytes()):
-            write_bytes(path, with_centiles(page, own[path.stem]))
+    for path in filter(Path.is_file, output_dir.glob('sub-*.html')):
+        page, scans = path.read_bytes(), own[path.stem]
+        if basis_mark(scans).encode() not in page and is_intact(page):
+            write_bytes(path, with_centiles(page, scans))

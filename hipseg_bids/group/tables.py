@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import cache
 
 import pandas as pd
-from msgspec.structs import asdict, astuple
 
 from hipseg_bids.files import json_bytes
 from hipseg_bids.group.columns import ENDINGS, MEANINGS, OWN_MEANINGS, PREFIXES
@@ -15,7 +14,7 @@ from hipseg_bids.measures.rows import Row
 from hipseg_bids.outputs.record import ScanKeys
 from hipseg_bids.outputs.tables import METRICS, VOLUMES, RowTable
 from hipseg_bids.outputs.transaction import Transaction
-from hipseg_bids.outputs.tsv import tsv_header, tsv_lines
+from hipseg_bids.outputs.tsv import record_lines, tsv_header, tsv_lines
 
 UNITS = {'mm3': 'mm^3', 'mm': 'mm', 'ml': 'mL', 'percent': '%'}
 FORMATS = {  # BIDS's name for each type that pandas finds; any other is text
@@ -54,13 +53,12 @@ def row_table_writer(
     files: Transaction, table: RowTable
 ) -> Iterator[Callable[[ScanKeys, Sequence[Row]], None]]:
     """Give a function that adds one scan's rows, so that a table need not be in memory."""
+    own = table.row_type.__struct_fields__
 
     def write(keys: ScanKeys, rows: Sequence[Row]) -> None:
         if rows:
-            columns = {name: (value,) * len(rows) for name, value in asdict(keys).items()}
-            values = zip(*map(astuple, rows), strict=True)
-            columns.update(zip(table.row_type.__struct_fields__, values, strict=True))
-            stream.write(tsv_lines((columns[name] for name in table.meanings), rounded=True))
+            shared = {name: getattr(keys, name) for name in table.meanings.keys() - own}
+            stream.write(record_lines(rows, table.formats, shared))
 
     with files.open(f'group/{table.name}.tsv') as stream:
         stream.write(tsv_header(table.meanings))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec
-from scipy.ndimage import map_coordinates
+from scipy import ndimage
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import LEFT_CENTRE_MNI, Box, box_grid, cut_box
@@ -108,6 +108,8 @@ def _preview(image: Volume, location: Location) -> tuple[Volume, ...]:
         shown = resample(location.cranium, grid, zero_outside=True) >= PREVIEW_CRANIUM
         voxels = apply_affine(np.linalg.solve(image.affine, grid.affine), np.argwhere(shown))
         values = np.full(shape, np.nan, np.float32)
-        values[shown] = map_coordinates(image.data, voxels.T, np.float32, order=1, cval=np.nan)
+        values[shown] = ndimage.map_coordinates(
+            image.data, voxels.T, np.float32, order=1, cval=np.nan
+        )
         planes.append(Volume(values, grid.affine))
     return tuple(planes)

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from hipseg_bids.files import short_digest
 from hipseg_bids.measures.centiles import ScanCentiles
 from hipseg_bids.measures.norms import SCANNER_SD
 from hipseg_bids.outputs.seals import sealed, unsealed
 from hipseg_bids.reports.centile_chart import draw_centiles
 from hipseg_bids.reports.pages import render_part
+from hipseg_bids.versions import package_digest
 
 START, END = '<!-- centiles -->', '<!-- end of centiles -->'
 UNUSUAL_Z = 1.96
@@ -19,9 +21,7 @@ UNUSUAL_Z = 1.96
 
 def centile_section(scans: Sequence[ScanCentiles]) -> Markup:
     """Give the HTML for all of one person's scans."""
-    scans = sorted(
-        scans, key=lambda scan: (scan.conditions.age if scan.conditions else 0, scan.name)
-    )
+    scans = _by_age(scans)
     content = render_part(
         'centiles.html',
         scans=scans,
@@ -31,7 +31,22 @@ def centile_section(scans: Sequence[ScanCentiles]) -> Markup:
         unusual_z=UNUSUAL_Z,
         scanner_percent=100 * SCANNER_SD,
     )
-    return Markup(f'{START}\n{content}\n{END}')
+    return Markup(f'{START}\n{basis_mark(scans)}\n{content}\n{END}')
+
+
+def basis_mark(scans: Sequence[ScanCentiles]) -> str:
+    """Give a comment that stands for all that the section shows, and takes no time to make."""
+    shown = [
+        (each.name, each.sizes, each.conditions, each.undated, each.centiles)
+        for each in _by_age(scans)
+    ]
+    return f'<!-- {package_digest()} {short_digest(repr(shown).encode())} -->'
+
+
+def _by_age(scans: Sequence[ScanCentiles]) -> list[ScanCentiles]:
+    return sorted(
+        scans, key=lambda scan: (scan.conditions.age if scan.conditions else 0, scan.name)
+    )
 
 
 def with_centiles(page: bytes, scans: Sequence[ScanCentiles]) -> bytes:

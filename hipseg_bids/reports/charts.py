@@ -39,7 +39,7 @@ def dots(
     many = len(x) > MANY_DOTS
     style = {'markersize': 1.8, 'alpha': 0.4} if many else {'markersize': 4.5, 'alpha': 0.8}
     shape, shade = 'o' if many else MARKERS[series % len(MARKERS)], series_colour(series)
-    (line,) = axes.plot(x, y, shape, color=shade, markeredgewidth=0, label=label, rasterized=many)
+    (line,) = axes.plot(x, y, shape, color=shade, markeredgewidth=0, label=label)
     line.set(**style)
     if names is not None:
         name_points(line, names)
