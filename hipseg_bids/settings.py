@@ -33,6 +33,7 @@ class Settings:
     reference: Path | None = None
     reference_labels: tuple[int, int] | None = None
     lesion_masks: Path | None = None
+    samples: tuple[tuple[str, Path], ...] = ()  # each name, and its folder of maps
     tissue: bool = False
     tissue_models: str = 'default'
     tissue_engine: str = 'builtin'
@@ -58,3 +59,9 @@ class Settings:
     trace_sample: int | None = None
     match_on: str | None = None
     seed: int = 0
+
+    @property
+    def input_folders(self) -> list[Path]:
+        """List the folders, besides ``bids_dir``, that results are made from."""
+        named = (folder for _, folder in (*self.derivatives, *self.samples))
+        return list(filter(None, (self.reference, self.lesion_masks, *named)))

@@ -41,6 +41,7 @@ def build_parser(*, listing: bool = False) -> argparse.ArgumentParser:
     _add_selection(_section(parser, 'choosing scans'))
     _add_methods(_section(parser, 'methods'))
     _add_evaluation(_section(parser, 'evaluation and reports'))
+    _add_uses(_section(parser, 'using the masks'))
     _add_tissue(_section(parser, 'tissue'))
     _add_group(_section(parser, 'group level'))
     _add_resources(_section(parser, 'resources'))
@@ -145,6 +146,14 @@ def _add_evaluation(add: Callable[..., None]) -> None:
     add('--lesion-masks', type=Path, metavar='DIR', help="lesion masks in the scans' own space")
     add('--retest', choices=('session', 'run'), help='which scans are repeats, for reliability')
     add('--no-reports', action='store_true', help='write no figures or pages')
+
+
+def _add_uses(add: Callable[..., None]) -> None:
+    add(
+        '--sample',
+        **_list_of('NAME=DIR'),
+        help='measure the 3D maps of a BIDS folder within the masks, such as flair=BIDS_DIR',
+    )
 
 
 def _add_tissue(add: Callable[..., None]) -> None:

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from hipseg_bids.extras import all_extras
+from hipseg_bids.extras import all_extras, extras_named
 from hipseg_bids.labels import CONSENSUS, MANUAL
 from hipseg_bids.measures.quality import FLAGS, PASS
 from hipseg_bids.outputs.record import WHOLE_SCAN, Record
@@ -21,11 +21,8 @@ class Progress:
 
     def __init__(self, total: int, plan: Plan) -> None:
         self.total, self.settings = total, plan.settings
-        extras = (
-            each
-            for name, each in all_extras().items()
-            if name in plan.extras or each.follows_masks
-        )
+        self._planned = extras_named(plan.extras)
+        extras = [*self._planned, *(each for each in all_extras().values() if each.follows_masks)]
         self._asked = {WHOLE_SCAN, *plan.methods, *(extra.title for extra in extras)}
         self._asked |= {MANUAL} if plan.settings.reference else set()
         self.done = self.skipped = self.failed = self.without_consensus = 0
@@ -45,6 +42,9 @@ class Progress:
         LOGGER.info(
             '[%d/%d] %s: %s%s', self.done, self.total, record.source.stem, verdicts, ending
         )
+        for extra in self._planned:
+            if (content := extra.content_of(record)) and (answer := extra.answer(content)):
+                LOGGER.info('    %s', answer)
         causes = record.failures(without=CONSENSUS)
         for cause, methods in causes.items():
             LOGGER.error('    no result from %s: %s', ', '.join(methods), cause)
@@ -78,8 +78,8 @@ def _warnings(record: Record, said: Collection[str]) -> Iterator[str]:
     for side in record.quality:
         if side.flag != PASS and side.reason not in said:
             yield f'{side.hemi}: {side.reason}'
-    for name, extra in all_extras().items():
-        if name in record.extras and (text := extra.warning(extra.content_of(record))):
+    for extra in extras_named(record.extras):
+        if text := extra.warning(extra.content_of(record)):
             yield text
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         reference=arguments.reference and arguments.reference.resolve(),
         reference_labels=arguments.reference_labels and tuple(arguments.reference_labels),
         lesion_masks=arguments.lesion_masks and arguments.lesion_masks.resolve(),
+        samples=_samples(arguments.sample),
         tissue=arguments.tissue or any(getattr(arguments, name) for name in TISSUE_OPTIONS),
         tissue_models=arguments.tissue_models or Settings.tissue_models,
         tissue_engine=arguments.tissue_engine or Settings.tissue_engine,
@@ -88,8 +90,21 @@ def _names_if_given(typed: Iterable[str] | None) -> tuple[str, ...] | None:
 def _named_folder(flag: str, text: str) -> tuple[str, Path]:
     name, _, folder = text.partition('=')
     if not folder:
-        raise UsageError(f'{flag} takes NAME=DIR, a method name and its folder, not {text!r}')
+        raise UsageError(f'{flag} takes NAME=DIR, a name and its folder, not {text!r}')
     return name, Path(folder).expanduser().resolve()
+
+
+def _samples(typed: Iterable[str]) -> tuple[tuple[str, Path], ...]:
+    samples = tuple(dict.fromkeys(_named_folder('--sample', text) for text in typed))
+    for name, _ in samples:
+        if not re.fullmatch(r'[A-Za-z][\w-]{0,39}', name, re.ASCII):
+            raise UsageError(
+                '--sample takes a NAME of up to 40 letters, digits, _ and -, that starts with a '
+                f'letter, not {name!r}'
+            )
+    if len({name.lower() for name, _ in samples}) < len(samples):
+        raise UsageError('each --sample needs a name of its own')
+    return samples
 
 
 def _pair(flag: str, text: str, form: str) -> tuple[str, str]:
@@ -123,9 +138,7 @@ def _check_inputs(settings: Settings) -> None:
         name for name in imported if methods.count(name) > 1 or name in DEFAULT_SEGMENTERS
     ]:
         raise UsageError(f'{twice[0]} would name two methods; choose another NAME')
-    for folder in filter(
-        None, (settings.bids_dir, settings.reference, settings.lesion_masks, *imported.values())
-    ):
+    for folder in settings.bids_dir, *settings.input_folders:
         if not folder.is_dir():
             raise MissingInputError(f'{folder} is not a folder')
         for written in settings.output_dir, settings.work_dir:

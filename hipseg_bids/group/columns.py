@@ -221,7 +221,11 @@ OWN_MEANINGS = {
 ENDINGS = {
     'L_mm3': 'The left volume_mm3; undefined if that side failed or is flagged fail.',
     'R_mm3': 'The right volume_mm3, likewise.',
+    'mean_asymmetry': "2 (L - R) / (L + R) of a map's means; undefined unless both are above 0.",
     'asymmetry': '2 (L - R) / (L + R).',
+    'L_mean': "A map's mean in the left headline mask; undefined if that side is flagged fail.",
+    'LR_mean': "The mean of the two sides' means.",
+    'R_mean': "A map's mean in the right headline mask, likewise.",
     'L_adjusted_mm3': (
         'The left volume, less its regression on icv_mm3 among the analysed scans, or among '
         'those of --controls.'

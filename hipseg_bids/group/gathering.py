@@ -12,7 +12,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from hipseg_bids.change.pairs import basis_of
-from hipseg_bids.extras import all_extras, error_maps, rescans
+from hipseg_bids.extras import all_extras, error_maps, extras_named, rescans
 from hipseg_bids.extras.centiles import sizes_of
 from hipseg_bids.extras.person_rows import person_rows
 from hipseg_bids.group.frames import FrameBuilder, PairMeans
@@ -160,10 +160,10 @@ class _Gatherer:
         found: dict[str, Sequence[Row]] = {'volumes': volumes, 'metrics': metrics}
         found |= {'quality': _on(sides, record.quality), 'raters': _on(sides, own.raters)}
         found['image_quality'] = own.image_quality
-        for extra in all_extras().values():
+        for extra in extras_named(record.extras):
             if extra.tables and (content := extra.content_of(record)):
                 for table, rows in zip(extra.tables, extra.rows(content), strict=True):
-                    found[table.name] = _on(sides, rows)
+                    found[table.name] = [*found.get(table.name, ()), *_on(sides, rows)]
         for name, rows in found.items():
             self.writers[name](keys, rows)
         self.pairs.add(keys, metrics)
@@ -248,7 +248,7 @@ def _note(result: Gathered, record: Record, sides: tuple[str, ...]) -> None:
         if entry.finished:
             choices[f'versions of {method}'] = entry.version
             result.origin = entry.origin or result.origin
-    for extra in all_extras().values():
+    for extra in extras_named(record.extras):
         if content := extra.content_of(record):
             choices |= extra.variants(content)
     if record.raters:

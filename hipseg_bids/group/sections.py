@@ -20,6 +20,7 @@ from hipseg_bids.group.analyses import (
     people,
     rates,
     reliability,
+    samples,
     tissues,
     tracing,
 )
@@ -51,6 +52,7 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         CHANGE: partial(change.change, cohort, later),
         'Yearly rates of change': partial(rates.rates, cohort, later),
         'Lesions': partial(lesions.lesions, cohort),
+        'Other maps': partial(samples.samples, cohort),
         'Tissues': partial(tissues.tissues, cohort),
         'Every scan': partial(every_scan, cohort, wide),
     }

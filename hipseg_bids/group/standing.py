@@ -9,6 +9,8 @@ from itertools import groupby
 from pathlib import Path
 
 from hipseg_bids.errors import MAX_LISTED, listed
+from hipseg_bids.extras import extras_named
+from hipseg_bids.extras.base import Extra, Materials
 from hipseg_bids.inputs.inventory import Missing, list_scans
 from hipseg_bids.inputs.provenance import InputFolders, State
 from hipseg_bids.outputs import keeping
@@ -106,7 +108,20 @@ class Standing:
             each for each in record.set_aside if keeping.is_left(self.output_dir, each)
         ]
         self.notices += [Notice(keys, text) for text in record.notices()]
+        self._catch_up(record)
         return record
+
+    def _catch_up(self, record: Record) -> None:
+        """Let the extras follow what has happened to the masks since the participant level."""
+        for extra in extras_named(record.extras):
+            entry = record.extras[extra.name]
+            if entry.finished and type(extra).catch_up is not Extra.catch_up:
+                inputs, content = self._folders.paths(entry.inputs), extra.content_of(record)
+                materials = Materials(self.output_dir, inputs, record.checksums)
+                current, notice = extra.catch_up(content, record, materials)
+                if current is not content:
+                    entry.content = extra.encoded(current)
+                self.notices += [Notice(record.scan, notice)] if notice else []
 
     def _why_not_counted(self, record: Record) -> str | None:
         state = self._folders.state(record.input)

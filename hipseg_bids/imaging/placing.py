@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec
@@ -10,6 +11,7 @@ from nibabel.affines import apply_affine, from_matvec
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.patches import Patch, bounding_window, most_probable
+from hipseg_bids.imaging.reading import Image
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, SIDE_NAMES, Region
 
@@ -18,6 +20,7 @@ MAX_SHARED_OFFSET_MM = 6.5  # of both in the same direction, which anatomy does 
 MAX_VOLUME_MM3 = 12_000
 STRAY_SHARE, SIDED_SHARE = 0.02, 0.8
 WHOLE_BRAIN_LABELS, MIN_EXPLAINED, TRIAL_SHIFT_MM = 8, 0.2, 3.0
+STANDARD_CODES = (3, 4, 5)  # NIfTI's for Talairach, MNI and other templates
 
 
 def cropped(volume: Volume) -> Volume:
@@ -30,10 +33,23 @@ def select(labels: Volume, values: Iterable[int]) -> Volume:
 
 def in_scan_space(image: Volume, scan: Scan) -> Volume:
     """Give an image on the scan's qform, which some programs prefer, the scan's own affine."""
-    qform = Grid(scan.grid.shape, scan.header.get_qform())
-    if scan.header['qform_code'] and image.grid.matches(qform):
-        return Volume(image.data, scan.grid.affine)
+    return in_space_of(image, scan.grid, scan.header)
+
+
+def in_space_of(image: Volume, grid: Grid, header: Any) -> Volume:
+    """Do as :func:`in_scan_space` does, given only the scan's grid and header."""
+    if header['qform_code'] and image.grid.matches(Grid(grid.shape, header.get_qform())):
+        return Volume(image.data, grid.affine)
     return image
+
+
+def claims_standard_space(image: Image, scan: Scan) -> bool:
+    """Tell whether an image on another grid says that it is in a template, unlike the scan."""
+    standard = [
+        'sform_code' in each and max(each['sform_code'], each['qform_code']) in STANDARD_CODES
+        for each in (image.header, scan.header)
+    ]
+    return standard == [True, False] and not in_scan_space(image, scan).grid.matches(scan.grid)
 
 
 def on_scan(masks: Mapping[int, Volume], scan: Scan) -> Patch:

@@ -57,11 +57,7 @@ class Image(Volume):
 
 def read_scan(path: Path) -> Image:
     """Read a scan, all finite. Values keep their stored type, so only their order is meant."""
-    with explained(path):
-        image, affine, notes = _open(path)
-        data = _stored_voxels(path, image)
-    scaling = (float(image.dataobj.slope), float(image.dataobj.inter))
-    return cleaned(Image(data, affine, image.header, tuple(notes), scaling))
+    return cleaned(read_map(path))
 
 
 def cleaned(stored: Image) -> Image:
@@ -94,6 +90,21 @@ def read_labels(path: Path) -> Image:
     if data.dtype.kind == 'f':
         data = np.nan_to_num(data, posinf=0, neginf=0)
     return Image(without_label_padding(data), affine, image.header, tuple(notes))
+
+
+def read_map(path: Path) -> Image:
+    """Read a map of any quantity. Its true values come from applying its ``scaling``."""
+    with explained(path):
+        image, affine, notes = _open(path)
+        data = _stored_voxels(path, image)
+    scaling = (float(image.dataobj.slope), float(image.dataobj.inter))
+    return Image(data, affine, image.header, tuple(notes), scaling)
+
+
+def count_volumes(path: Path) -> int:
+    """Tell from its header how many 3D volumes an image holds."""
+    with explained(path):
+        return math.prod(_load_header(path).shape[3:])
 
 
 def _read_nrrd(path: Path) -> Image:

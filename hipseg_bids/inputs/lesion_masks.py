@@ -15,7 +15,6 @@ from hipseg_bids.imaging.scans import Scan
 
 # An ellipsoid that holds the template's brain, cerebellum included.
 BRAIN_MIDDLE_MNI, BRAIN_RADII_MM, OUTSIDE_SHARE = (0, -24, 0), (86, 108, 98), 0.1
-STANDARD_CODES = (3, 4, 5)  # NIfTI's for Talairach, MNI and other templates
 
 
 def load_lesion(path: Path, scan: Scan) -> Patch:
@@ -23,11 +22,7 @@ def load_lesion(path: Path, scan: Scan) -> Patch:
     assert scan.location
     image = read_labels(path)
     placed = placing.in_scan_space(image, scan)
-    standard = [
-        max(each['sform_code'], each['qform_code']) in STANDARD_CODES
-        for each in (image.header, scan.header)
-    ]
-    if standard == [True, False] and not placed.grid.matches(scan.grid):
+    if placing.claims_standard_space(image, scan):
         raise DataError(
             f'the header of {path.name} says that it is in a standard space, unlike the scan'
         )

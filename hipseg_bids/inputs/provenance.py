@@ -55,9 +55,7 @@ class InputFolders:
     def __init__(self, settings: Settings, *, has_scans: bool = True) -> None:
         self._store, self._bids_dir = settings.work_dir / 'folders', settings.bids_dir
         self._has_scans = has_scans
-        imported = (folder for _, folder in settings.derivatives)
-        given = filter(None, (settings.reference, settings.lesion_masks, *imported))
-        self._given = {short_digest(bytes(folder)): folder for folder in given}
+        self._given = {short_digest(bytes(folder)): folder for folder in settings.input_folders}
 
     def remember(self) -> None:
         """Note this run's folders in the work folder."""
@@ -97,6 +95,10 @@ class InputFolders:
         except DataError:
             return State.UNREADABLE
         return State.CHANGED
+
+    def paths(self, files: Iterable[InputFile]) -> list[Path]:
+        """Find where these files should lie, leaving out those whose folder is not known."""
+        return [folder / file.name for file in files if (folder := self._folder(file.folder))]
 
     def _folder(self, key: str) -> Path | None:
         if key == RAW:

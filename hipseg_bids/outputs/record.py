@@ -17,6 +17,7 @@ import nibabel as nb
 import numpy as np
 from msgspec import Raw, Struct
 
+from hipseg_bids.files import short_digest
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.inputs.provenance import InputFile
@@ -214,6 +215,13 @@ class Record(Part, kw_only=True):
     def headline_labels(self) -> PackedLabels | None:
         """Give that method's labels, if it has any."""
         return (self.current_edit or self.methods[self.best_method]).labels
+
+    def mask_digests(self) -> dict[str, str]:
+        """Digest each method's mask and the edit, so that a change in one can be told."""
+        masks = {name: (entry.labels, entry.parts) for name, entry in self.methods.items()}
+        if edit := self.current_edit:
+            masks[EDITED] = edit.labels, None
+        return {name: short_digest(msgspec.msgpack.encode(each)) for name, each in masks.items()}
 
     @property
     def volumes(self) -> list[VolumeRow]:

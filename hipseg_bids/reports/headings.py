@@ -102,6 +102,7 @@ TITLES = {
     'errors': 'Mean errors',
     'best_methods': 'The best and the worst method',
     'lesion_sides': "The lesion's side against the other",
+    'sample_sides': 'Left against right',
     'trace_sample': 'Scans to trace',
 }
 

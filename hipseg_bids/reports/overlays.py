@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from nibabel.affines import apply_affine
 
-from hipseg_bids.imaging.boxes import Box
-from hipseg_bids.imaging.grids import Grid
+from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.labels import AMYGDALA, HEMIS, HIPPOCAMPUS, SIDE_NAMES
+from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, SIDE_NAMES
 from hipseg_bids.measures.results import Result
 from hipseg_bids.reports import svg
 from hipseg_bids.reports.head_figures import draw_head
@@ -45,15 +44,31 @@ def draw_scan(scan: Scan, results: Sequence[Result], headline: str) -> dict[str,
     main = next(result for result in results if result.method == headline)
     if not scan.boxes:  # nothing is shown, since the face could be anywhere
         return {}
-    rows = [list(_panels(scan, main, hemi)) for hemi in HEMIS]
+    rows = [
+        list(_panels(scan, main, hemi, box, np.percentile(box.data[::2, ::2, ::2], [1, 99])))
+        for hemi, box in scan.boxes.items()
+    ]
     outlines = _figure(
         "Each method's outline", rows, lambda panel: _outlines(panel, scan, results, main)
     )
     return {'head': draw_head(scan, main), 'outlines': outlines}
 
 
-def _panels(scan: Scan, main: Result, hemi: str) -> Iterator[Panel]:
-    box, mask = scan.boxes[hemi], main.mask((hemi, HIPPOCAMPUS))
+def draw_on_map(scan: Scan, result: Result, boxes: Mapping[str, Volume], title: str) -> str:
+    """Draw a mask's outline on another map, with one grey scale for both sides.
+
+    ``boxes`` holds the map's values on the grid of each side's box, and NaN where it has none.
+    """
+    values = np.concatenate([box.data[np.isfinite(box.data)][::7] for box in boxes.values()])
+    levels = np.percentile(values, [1, 99]) if values.size else np.zeros(2)
+    rows = [list(_panels(scan, result, hemi, box, levels)) for hemi, box in boxes.items()]
+    return _figure(title, rows, lambda panel: _outlines(panel, scan, [result], result))
+
+
+def _panels(
+    scan: Scan, main: Result, hemi: str, box: Volume, levels: np.ndarray
+) -> Iterator[Panel]:
+    mask = main.mask((hemi, HIPPOCAMPUS))
     limit = np.array(box.data.shape) - 1
     centre = limit / 2
     if mask.count:
@@ -64,14 +79,14 @@ def _panels(scan: Scan, main: Result, hemi: str) -> Iterator[Panel]:
     eye, side = np.eye(3), SIDE_NAMES[hemi].title()
     # The right box is mirrored, so its coronal plane is turned back.
     start, across = (0, eye[0]) if hemi == 'L' else (limit[0], -eye[0])
-    cut = partial(_cut, box, hemi, np.percentile(box.data[::2, ::2, ::2], [1, 99]))
+    cut = partial(_cut, box, hemi, levels)
     yield cut(f'{side}, sagittal', 'PA', (x, 0, 0), eye[1], eye[2])
     yield cut('coronal', 'LR', (start, y, 0), across, eye[2])
     yield cut('axial, medial at the top', 'PA', (0, 0, z), eye[1], eye[0])
 
 
 def _cut(
-    box: Box,
+    box: Volume,
     hemi: str,
     levels: np.ndarray,
     title: str,
@@ -86,7 +101,7 @@ def _cut(
     finer = np.diag([OUTLINE_MM, OUTLINE_MM, 1, 1])
     finer[:2, 3] = (OUTLINE_MM - 1) / 2
     fine_shape = (round(shape[0] / OUTLINE_MM), round(shape[1] / OUTLINE_MM), 1)
-    picture = svg.grey(box.sample(plane)[..., 0], *levels)
+    picture = svg.grey(box.sample(plane, order=0)[..., 0], *levels)
     return Panel(hemi, title, ends, picture, shape[:2], Grid(fine_shape, plane.affine @ finer))
 
 

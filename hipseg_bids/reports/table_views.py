@@ -19,6 +19,7 @@ LINKED = ('scan', 'participant_id')
 # These are in the unit of whatever their row measures, so a row's share their decimals.
 IN_ROWS_UNIT = {'estimate', 'mean', 'adjusted_mean', 'trimmed_mean', 'sd', 'ci_low', 'hdi_low'}
 IN_ROWS_UNIT |= {'ci_high', 'hdi_high', 'ipsilesional', 'contralesional', 'other_mean'}
+IN_ROWS_UNIT |= {'left_mean', 'right_mean'}
 DECIMALS = {'mm3': 0, 'ml': 1, 'mm': 2, 'percent': 2, 'years': 1}  # by a name's last word
 DECIMALS |= dict.fromkeys(('g', 'z', 'r', 'rho', 't', 'f', 'rate'), 2)
 

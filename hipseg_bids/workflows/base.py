@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nipype.pipeline import engine as pe
 
-from hipseg_bids.extras import all_extras
+from hipseg_bids.extras import get_extra
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.settings import Settings
 from hipseg_bids.workflows.interfaces.sinks import PublishSubject
@@ -56,7 +56,7 @@ def init_subject_wf(*, sources: Sequence[Source], plan: Plan, scratch: Path) -> 
         settings.reports
         or has_page
         or any(source.session_id for source in sources)
-        or any(all_extras()[name].person_table for name in plan.extras)
+        or any(get_extra(name).person_table for name in plan.extras)
     ):
         fields = {f'scan{index}': scan_wf for index, scan_wf in enumerate(scan_wfs.values())}
         step = PublishSubject(list(fields), settings=settings, participant_id=participant_id)

@@ -8,7 +8,7 @@ import nipype
 
 from hipseg_bids import __version__
 from hipseg_bids.errors import in_words
-from hipseg_bids.extras import all_extras
+from hipseg_bids.extras import extras_named
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.measures.consensus import MARGIN_MM
 from hipseg_bids.outputs.record import Record
@@ -66,7 +66,7 @@ def describe(record: Record, first: str, unscored: Sequence[str]) -> tuple[str, 
         sentences.append('Masks were compared with manual labels by overlap and surface distance.')
         if record.methods.keys() & {'hipnet', 'synth', 'atlas'}:
             sentences.append(PROTOCOL)
-    for extra in all_extras().values():
+    for extra in extras_named(record.extras):
         if content := extra.content_of(record):
             text, works = extra.methods_text(content)
             sentences.append(text)
@@ -75,4 +75,4 @@ def describe(record: Record, first: str, unscored: Sequence[str]) -> tuple[str, 
         f"Each side of {record.best_method}'s mask was flagged automatically as pass, "
         'check or fail.'
     )
-    return ' '.join(filter(None, sentences)), list(dict.fromkeys(citations))
+    return ' '.join(filter(None, dict.fromkeys(sentences))), list(dict.fromkeys(citations))

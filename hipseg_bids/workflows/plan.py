@@ -72,6 +72,9 @@ def make_plan(selection: Selection, scoring: Scoring) -> Plan:
     if settings.reference or settings.template:
         template_path(scoring.template)
     planned = {name: extra.plan(selection) for name, extra in all_extras().items()}
+    for extra in all_extras().values():
+        items = extra.plan_items(selection).items()
+        planned |= {extra.for_item(item).name: requests for item, requests in items}
     shared = min(max(settings.nprocs // len(selection.sources), 1), MAX_THREADS)
     return Plan(
         settings=settings,

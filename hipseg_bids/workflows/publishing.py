@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hipseg_bids.errors import DataError
-from hipseg_bids.extras import all_extras
+from hipseg_bids.extras import all_extras, extras_named
 from hipseg_bids.extras.centiles import person_centiles
 from hipseg_bids.extras.person_rows import person_rows, store_person_rows
 from hipseg_bids.files import write_bytes
@@ -129,8 +129,7 @@ def _write_page(
 
 def _sections(record: Record) -> list[PageSection]:
     found = (
-        extra.section(extra.content_of(record), record.extras[name].figure)
-        for name, extra in all_extras().items()
-        if name in record.extras
+        extra.section(extra.content_of(record), record.extras[extra.name].figure)
+        for extra in extras_named(record.extras)
     )
     return [section for section in found if section]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-import msgspec
 
 from hipseg_bids import __version__
 from hipseg_bids.errors import HipsegError
-from hipseg_bids.extras import all_extras
-from hipseg_bids.extras.base import Extra, Masks, Product
+from hipseg_bids.extras import all_extras, extras_named
+from hipseg_bids.extras.base import Extra, Masks, Materials, Product
 from hipseg_bids.imaging.scans import Scan, Unreadable
 from hipseg_bids.inputs.marks import marks_of
 from hipseg_bids.inputs.provenance import RAW, InputFile, InputFolders
@@ -104,7 +102,8 @@ class Recorder:
         self._add_masks(assessment)
         measure_edit(settings.output_dir, record, secured=True)
         masks = self._masks(assessment, unscored)
-        for extra in all_extras().values():
+        names = [*all_extras(), *attempts.products, *(earlier.extras if earlier else ())]
+        for extra in extras_named(names):
             self._add_extra(extra, attempts.products.get(extra.name), masks)
         if masks and self._draws:
             self._add_figures(masks)
@@ -196,7 +195,17 @@ class Recorder:
             return None
         results = {result.method: result for result in assessment.results}
         headline = edit_result(self.record) or results[assessment.headline]
-        return Masks(self.job.source, self.scan, results, headline, self._scoring, unscored)
+        return Masks(
+            source=self.job.source,
+            scan=self.scan,
+            results=results,
+            headline=headline,
+            scoring=self._scoring,
+            unscored=unscored,
+            record=self.record,
+            draws=self._draws,
+            materials=Materials(self.job.settings.output_dir),
+        )
 
     def _add_extra(
         self, extra: Extra[Any, Any], product: Product[Any] | None, masks: Masks | None
@@ -211,7 +220,14 @@ class Recorder:
             if product and chosen is attempt:
                 self._take_files(extra, product, chosen)
         if extra.follows_masks and masks and (chosen is None or chosen.finished):
-            self._revise(extra, chosen, masks)
+            materials = self._materials(chosen, product if chosen is attempt else None)
+            self._revise(extra, chosen, replace(masks, materials=materials))
+
+    def _materials(self, entry: ExtraEntry | None, computed: Product[Any] | None) -> Materials:
+        inputs = self._keeper.folders.paths(entry.inputs if entry else ())
+        # What an earlier run wrote says nothing of a result that this run has replaced.
+        written = self.earlier.checksums if self.earlier and entry and not computed else {}
+        return Materials(self.job.settings.output_dir, inputs, written, computed)
 
     def _revise(self, extra: Extra[Any, Any], current: ExtraEntry | None, masks: Masks) -> None:
         record = self.record
@@ -238,7 +254,7 @@ class Recorder:
             title=extra.title,
             finished=product.cause is None,
             inputs=inputs,
-            content=msgspec.Raw(msgspec.json.encode(rounded(product.content))),
+            content=extra.encoded(product.content),
             cause=product.cause if extra.fails_the_run else None,
         )
 
@@ -246,10 +262,11 @@ class Recorder:
         self, extra: Extra[Any, Any], product: Product[Any], entry: ExtraEntry
     ) -> None:
         files = dict(product.files)
+        figure = figure_name(self.job.source, extra.figure_desc)
         if product.figure and self._draws:
-            entry.figure = figure_name(self.job.source, extra.figure_desc)
-            files[entry.figure] = product.figure.encode()
-        entry.files = list(files)
+            files[figure] = product.figure.encode()
+        entry.files = [*product.kept_files, *files]
+        entry.figure = figure if figure in entry.files else None
         self.files |= files
         self.shared_files |= product.shared_files
 
@@ -257,7 +274,7 @@ class Recorder:
         from hipseg_bids.reports.overlays import draw_scan  # a run without pages never needs this
         from hipseg_bids.reports.slices import draw_slices
 
-        results = {**masks.results, masks.headline.method: masks.headline}
+        results = masks.with_edit
         for kind, svg in draw_scan(
             masks.scan, list(results.values()), masks.headline.method
         ).items():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nipype.pipeline import engine as pe
 
-from hipseg_bids.extras import all_extras
+from hipseg_bids.extras import get_extra
 from hipseg_bids.extras.base import Request
 from hipseg_bids.inputs.provenance import InputFolders, stamp_digest
 from hipseg_bids.inputs.sources import Source
@@ -104,7 +104,7 @@ def _scan_job(source: Source, plan: Plan, first_text: str) -> ScanJob:
             anchor = method.for_source(source).anchor
             paths[name] = (anchor,) if isinstance(anchor, Path) else None
     for name, requests in plan.extras.items():
-        paths[all_extras()[name].title] = requests[source].inputs if source in requests else None
+        paths[get_extra(name).title] = requests[source].inputs if source in requests else None
     folders = InputFolders(plan.settings)
     return ScanJob(
         settings=plan.settings,

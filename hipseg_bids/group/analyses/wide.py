@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from hipseg_bids.errors import DataError
+from hipseg_bids.group.analyses.samples import sample_columns
 from hipseg_bids.group.choosing import OTHER_SPACE
 from hipseg_bids.group.cohort import COUNTED, Cohort
 from hipseg_bids.group.follow_ups import FollowUps
@@ -120,6 +121,7 @@ def _own_columns(cohort: Cohort, follow_ups: FollowUps) -> dict[str, pd.Series]:
     for name in 'lesion_mm3', 'tiv_ml':
         if name not in cohort.traits.names and len(values := cohort.column(name)):
             columns[name] = values
+    columns |= sample_columns(cohort)
     return columns | {
         'analysed': pd.Series(scans.index.isin(cohort.analysed), scans.index),
         'visit_scan': pd.Series(

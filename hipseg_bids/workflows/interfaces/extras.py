@@ -6,7 +6,7 @@ from typing import Any
 
 from nipype.interfaces.base import File, traits
 
-from hipseg_bids.extras import all_extras
+from hipseg_bids.extras import get_extra
 from hipseg_bids.extras.base import Product, Request
 from hipseg_bids.inputs.sources import Source
 from hipseg_bids.workflows.interfaces.base import Step, StepInputSpec, load
@@ -27,7 +27,7 @@ class ComputeExtra(Step):
     input_spec = _ComputeExtraInputSpec
 
     def compute(self) -> Product[Any]:
-        inputs, extra = self.inputs, all_extras()[self.inputs.extra]
+        inputs, extra = self.inputs, get_extra(self.inputs.extra)
         outcome = outcome_of(
             lambda scan: extra.compute(scan, inputs.source, inputs.request), load(inputs.scan_file)
         )
