@@ -47,11 +47,26 @@ def test_gadolinium_never_passes_whatever_the_name(data_dir, tmp_path):
     for name, source, expected in (
         ('sub-1_T1w', enhanced, 'check'),
         ('sub-1_ce-gad_T1w', plain, 'check'),
+        ('sub-1_acq-postgad_T1w', plain, 'check'),
         ('sub-1_ce-none_T1w', plain, 'pass'),
     ):
         scan, hipnet = load_scan(shutil.copy(source, tmp_path / f'{name}.nii.gz')), Hipnet()
         for row in quality_rows([hipnet.result(hipnet.segment(scan))], 'hipnet', scan):
             assert (row.flag, 'gadolinium' in row.reason) == (expected, expected == 'check')
+
+
+def test_gadolinium_hardly_moves_the_outline(data_dir):
+    paths = (data_dir / f'{CS07}_T1w.nii.gz', next(data_dir.glob('ms-gad*/sub-*/*/anat/*.nii.gz')))
+    plain, enhanced = (invariance.segment(common.load(path)) for path in paths)
+    found = invariance.differences(enhanced, plain)
+    assert found['dice'] > 0.91
+    assert abs(found['volume']) < 5
+
+
+def test_stripping_to_the_brain_leaves_the_volume(data_dir):
+    head = next(invariance.aomic_heads(data_dir))
+    whole, stripped = map(invariance.segment, (head.scan, head.masked(head.brain)))
+    assert abs(invariance.differences(stripped, whole)['volume']) < 1
 
 
 def test_head_size_is_right_or_absent_after_processing(data_dir):

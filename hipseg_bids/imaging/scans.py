@@ -74,10 +74,13 @@ def located_scan(
     image: Image, path: Path, sha256: str, threads: int = 1, *, drawn: bool = True
 ) -> Scan:
     """Locate a scan that has been read."""
-    location, problem, boxes = None, None, {}
+    location, problem, contrast, boxes = None, None, None, {}
     try:
         location = locate(image, threads)
-        boxes = {hemi: cut_box(image, box_grid(location.std2anat_xfm, hemi)) for hemi in HEMIS}
+        contrast = read_contrast(image, location.std2anat_xfm)
+        refill = location.stripped and contrast == 'T1w'
+        for hemi in HEMIS:
+            boxes[hemi] = cut_box(image, box_grid(location.std2anat_xfm, hemi), refill=refill)
     except DataError as error:
         problem = str(error)
     planes = _preview(image, location) if location and drawn else ()
@@ -92,7 +95,7 @@ def located_scan(
         problem,
         boxes,
         image_quality(image, location.std2anat_xfm) if location else {},
-        read_contrast(image, location.std2anat_xfm) if location else None,
+        contrast,
     )
 
 

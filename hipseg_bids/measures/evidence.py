@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
+from hipseg_bids.inputs.timeline import ENHANCED
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
 from hipseg_bids.measures.metrics import dice
 from hipseg_bids.measures.quality import FAIL, Evidence, asymmetry, finding, judge, scan_concerns
@@ -18,7 +18,6 @@ from hipseg_bids.measures.rows import QualityRow
 from hipseg_bids.measures.scale_checks import scale_concerns
 
 NETWORKS = ('hipnet', 'synth')  # best first
-ENHANCED_NAME = re.compile(r'_ce-(?!(no|none|pre|native|plain)_)', re.IGNORECASE)
 ENHANCED_ABOVE_BRIGHTNESS = 0.4
 
 
@@ -101,7 +100,7 @@ def is_enhanced(scan: Scan) -> bool:
     if scan.contrast not in (None, 'T1w'):
         return False
     brightness = np.mean([box.vessel_brightness for box in scan.boxes.values()])
-    return bool(ENHANCED_NAME.search(scan.path.name) or brightness > ENHANCED_ABOVE_BRIGHTNESS)
+    return bool(ENHANCED.search(scan.path.name) or brightness > ENHANCED_ABOVE_BRIGHTNESS)
 
 
 def _edge_area(mask: Patch, grid: Grid) -> float:

@@ -145,7 +145,7 @@ def scan_concerns(evidence: Evidence) -> Iterator[Concern]:
     elif evidence.edge_mm2:
         yield CHECK, 'the mask touches the edge of the field of view'
     if evidence.enhanced:
-        yield CHECK, 'the scan seems to follow gadolinium, which can lower the volume by a sixth'
+        yield CHECK, 'the scan seems to follow gadolinium, which can lower the volume'
     if evidence.noisy_air:
         yield CHECK, 'the air is as bright as tissue, as in an MP2RAGE or a very noisy scan'
     if evidence.slice_mm > CHECK_ABOVE_SLICE_MM:

@@ -15,7 +15,7 @@ from hipseg_bids.imaging.single_scans import (
     scan_of_file,
     with_head,
 )
-from hipseg_bids.measures.evidence import ENHANCED_NAME
+from hipseg_bids.inputs.timeline import ENHANCED
 
 
 @dataclass(frozen=True)
@@ -52,5 +52,5 @@ def take_in(source: Path, scratch: Path, series: str | None = None) -> Intake:
     path = source
     if not source.name.endswith(PLAIN_ENDINGS):
         as_nifti(open_image(source)).to_filename(path := scratch / 'scan.nii')
-    named_enhanced = bool(ENHANCED_NAME.search(source.name))
+    named_enhanced = bool(ENHANCED.search(source.name))
     return Intake(with_head(scan_of_file(path)), 'an image file', named_enhanced)

@@ -18,6 +18,7 @@ from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.imaging.patches import NOWHERE, Patch, bounding_window, most_probable, padded
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
+from hipseg_bids.measures.evidence import is_enhanced
 from hipseg_bids.measures.quality import wrong_contrast
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.base import Segmenter
@@ -63,8 +64,9 @@ class BoxSegmenter(Segmenter):
         if scan.problem:
             raise DataError(scan.problem)
         self.check_contrast(scan)
+        enhanced = is_enhanced(scan)
         opinions = {
-            hemi: self.label_box(box, threads)
+            hemi: self.label_box(box.without_enhancement() if enhanced else box, threads)
             for hemi, box in scan.boxes.items()
             if box.coverage > MIN_COVERAGE
         }
