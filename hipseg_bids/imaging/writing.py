@@ -16,6 +16,7 @@ from hipseg_bids.files import json_bytes, sidecar_of, write_bytes
 from hipseg_bids.imaging.patches import Patch
 
 GZIP_START, LAST_BLOCK = b'\x1f\x8b\x08' + bytes(6) + b'\xff', b'\x03\x00'  # RFC 1952 and 1951
+ALL_BITS = 0xFFFFFFFF  # CRC-32 inverts its register before and after
 GEOMETRY_FIELDS = (
     *('dim', 'pixdim', 'xyzt_units', 'dim_info', 'qform_code', 'sform_code'),
     *('quatern_b', 'quatern_c', 'quatern_d', 'qoffset_x', 'qoffset_y', 'qoffset_z'),
@@ -64,12 +65,17 @@ def gzipped_patch(
     slab = patch.within((slice(0, shape[0]), slice(0, shape[1]), planes)).T.tobytes()
     empty = bytes(shape[0] * shape[1] * patch.data.dtype.itemsize)
     pieces = [start.getvalue(), *[empty] * planes.start, slab, *[empty] * (shape[2] - planes.stop)]
-    packed_empty, crc = _deflated(empty), 0
-    for piece in pieces:
-        crc = isal_zlib.crc32(piece, crc)
+    crc = _with_zeros(isal_zlib.crc32(pieces[0]), len(empty) * planes.start)
+    crc = _with_zeros(isal_zlib.crc32(slab, crc), len(empty) * (shape[2] - planes.stop))
+    packed_empty = _deflated(empty)
     packed = (packed_empty if piece is empty else _deflated(piece) for piece in pieces)
     ending = struct.pack('<II', crc, sum(map(len, pieces)) % 2**32)
     return b''.join([GZIP_START, *packed, LAST_BLOCK, ending])
+
+
+def _with_zeros(crc: int, count: int) -> int:
+    """Continue a CRC-32 over ``count`` zero bytes without reading them."""
+    return isal_zlib.crc32_combine(crc ^ ALL_BITS, ALL_BITS, count)
 
 
 def _deflated(content: bytes) -> bytes:
