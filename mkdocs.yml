@@ -35,6 +35,7 @@ nav:
   - Results:
       - centiles.md
       - change.md
+      - tail.md
       - statistics.md
       - reliability.md
       - tissue.md

@@ -93,3 +93,8 @@ def oasis(data_dir: Path, people: int | None = None) -> Iterator[Labelled]:
 
 def dice(one: np.ndarray, other: np.ndarray) -> float:
     return 2 * np.count_nonzero(one & other) / (np.count_nonzero(one) + np.count_nonzero(other))
+
+
+def percent_apart(one: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """Give the absolute differences of two tables, in per cent of their means."""
+    return 200 * (one - other).abs() / (one + other)

@@ -12,6 +12,8 @@ LABELS: dict[Region, int] = {
     ('L', AMYGDALA): 18,
     ('R', AMYGDALA): 54,
 }
+HEAD, BODY, BODY_WITHOUT_TAIL, TAIL = 'head', 'body', 'body_without_tail', 'tail'
+PARTS_DESC, THREE_PARTS_DESC = 'parts', 'headbodytail'  # in the names of images of subdivisions
 TISSUES = ('GM', 'WM', 'CSF')
 
 # Names that stand beside the segmenters' in tables.

@@ -72,6 +72,10 @@ def test_the_participant_level_adds_to_it(old):
         if 'method' in rows:
             assert 'atlas' in set(now['method'])
             rows, now = (each.query('method not in ("atlas", "staple")') for each in (rows, now))
+        if name == 'volumes':  # hipnet's earlier masks gain their tails
+            is_new = now['structure'].str.endswith('tail')
+            assert now.loc[is_new, 'volume_mm3'].count() == 8
+            now = now[~is_new]
         assert_same(rows, now)
     assert 'atlas' in set(old.table('errors')['method'])
     assert masks.items() <= contents(old.out).items()

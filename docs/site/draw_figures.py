@@ -1,6 +1,6 @@
 """Draw the manual's pictures in docs/figures, all from simulated scans.
 
-Usage: python docs/site/draw_figures.py [masks] [pages]
+Usage: python docs/site/draw_figures.py [masks] [tail] [pages]
 
 The pictures of pages need Playwright and Chromium.
 """
@@ -25,9 +25,13 @@ from scipy import ndimage
 
 import hipseg_bids
 from hipseg_bids.demo import simulate_visit, with_motion, write_study
-from hipseg_bids.imaging.grids import Volume
-from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
+from hipseg_bids.extras import subdivided
+from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.single_scans import scan_of_image
+from hipseg_bids.labels import AMYGDALA, BODY_WITHOUT_TAIL, HEAD, HEMIS, HIPPOCAMPUS, LABELS, TAIL
+from hipseg_bids.measures.tail import tail_plane
 from hipseg_bids.reports.palette import colour
+from hipseg_bids.segmenters import get_segmenter
 
 FIGURES = Path(__file__).parents[1] / 'figures'
 LEFT = LABELS['L', HIPPOCAMPUS]
@@ -101,6 +105,35 @@ def draw_masks() -> None:
             draw_mask(spoilt, image, changed, 'Simulated scan, with a mask spoilt on purpose')
 
 
+def draw_tail(brain: Volume) -> None:
+    """Draw the three parts and the plane at which the tail begins, along the long axis."""
+    scan, hipnet = scan_of_image(nb.Nifti1Image(brain.data, brain.affine)), get_segmenter('hipnet')
+    result = subdivided(hipnet.result(hipnet.segment(scan)), scan)
+    plane = tail_plane(scan.boxes, scan.location.std2anat_xfm)
+    frame = from_matvec(scan.boxes['L'].affine[:3, :3], plane.point)
+    views = {  # each one's shape, and its centre in millimetres from the landmark
+        'From above, through the colliculi': ((180, 140, 1), (0, 13, -3)),
+        'From the side': ((1, 140, 100), (-24, 13, -3)),
+    }
+    shades = {HEAD: colour('hipnet'), BODY_WITHOUT_TAIL: colour('synth'), TAIL: colour('staple')}
+    figure = Figure((7.6, 3.2), dpi=100, layout='constrained')
+    for panel, (title, (shape, centre)) in zip(figure.subplots(1, 2), views.items(), strict=True):
+        grid = Grid.centred(shape, 0.5).moved(frame @ from_matvec(np.eye(3), centre))
+        panel.imshow(brain.sample(grid).squeeze().T, 'gray', origin='lower')
+        for part, shade in shades.items():
+            masks = (result.mask((hemi, part)).as_volume(scan.grid) for hemi in HEMIS)
+            shares = sum(mask.sample(grid) for mask in masks).squeeze().T
+            panel.contour(shares, [0.5], colors=shade, linewidths=1.3)
+        line = panel.axvline if shape[0] == 1 else panel.axhline
+        line((shape[1] - 1) / 2 - 2 * centre[1], color='white', linestyle=':')
+        panel.set_title(title, size=9)
+        panel.set_axis_off()
+    caption = 'Simulated scan. Head in yellow, body in blue, tail in orange; the plane is dotted'
+    figure.supxlabel(caption, size=9)
+    figure.savefig(stream := io.BytesIO(), format='png')
+    save('tail', stream.getvalue())
+
+
 def draw_pages(folder: Path) -> None:
     """Run the tutorial's study in ``folder``, and draw what its reader sees."""
     study, results = folder / 'study', folder / 'results'
@@ -140,9 +173,11 @@ def _run(module: str, *words: object) -> None:
 
 
 if __name__ == '__main__':
-    wanted = sys.argv[1:] or ['masks', 'pages']
+    wanted = sys.argv[1:] or ['masks', 'tail', 'pages']
     if 'masks' in wanted:
         draw_masks()
+    if 'tail' in wanted:
+        draw_tail(simulate_visit((1.05, 1.05), seed=0))
     if 'pages' in wanted:
         with tempfile.TemporaryDirectory() as temporary:
             draw_pages(Path(temporary))

@@ -15,6 +15,7 @@ from nibabel.spatialimages import SpatialImage
 from threadpoolctl import threadpool_limits
 
 from hipseg_bids.api.frames import typed_frame
+from hipseg_bids.extras import subdivided
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.imaging.single_scans import (
     contrast_of,
@@ -98,7 +99,7 @@ def _segmented(scan: Scan) -> SegmentedScan:
     headline = choose_headline(list(results))
     assessment = assess(
         scan,
-        list(results.values()),
+        [subdivided(result, scan) for result in results.values()],
         headline=headline,
         threshold=DEFAULT_THRESHOLD,
         compared=False,

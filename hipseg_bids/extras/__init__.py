@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hipseg_bids.extras.base import Extra
+    from hipseg_bids.imaging.scans import Scan
+    from hipseg_bids.measures.results import Result
 
 # Each is a module that defines EXTRA. Their sections and sentences come in this order.
 NAMES = (
+    'tail',
     'centiles',
     'lesions',
     'error_maps',
@@ -38,3 +41,10 @@ def extras_named(names: Iterable[str]) -> list[Extra[Any, Any]]:
     places = {name: name.partition('-')[0] for name in names}
     known = [(NAMES.index(module), name) for name, module in places.items() if module in NAMES]
     return [get_extra(name) for _, name in sorted(known)]
+
+
+def subdivided(result: Result, scan: Scan | None) -> Result:
+    """Give a method's result with the parts that the extras add to it."""
+    for extra in all_extras().values():
+        result = extra.subdivide(result, scan)
+    return result

@@ -138,6 +138,13 @@ class Extra(Generic[OwnRequest, Content]):
         """Give the content that stands for a failed :meth:`compute`."""
         raise NotImplementedError
 
+    def subdivide(self, result: Result, scan: Scan | None) -> Result:
+        """Add parts to a method's result, before it is measured and other extras see it.
+
+        They get rows in ``volumes.tsv``. ``scan`` is None if it could not be read.
+        """
+        return result
+
     def revise(self, content: Content | None, masks: Masks) -> Product[Content] | None:
         """Remake the result whenever the masks are written, or give None if there can be none.
 

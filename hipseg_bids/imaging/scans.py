@@ -27,7 +27,7 @@ PREVIEW_MM = 1.5
 PREVIEW_CRANIUM = 0.35  # the least probability of the cranium at which a pixel is shown
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scan:
     """A readable scan. If no head was found, ``problem`` says why and there are no boxes."""
 

@@ -36,6 +36,8 @@ class Result:
     status: dict[str, str]
     structures: tuple[str, ...]
     parts: dict[Region, int]
+    # Those of the parts that an extra added: each one's mask, or the cause of there being none.
+    added: dict[Region, Patch | str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -65,6 +67,11 @@ class Result:
         """List what the method labels, subdivisions aside."""
         return [(hemi, structure) for structure in self.structures for hemi in HEMIS]
 
+    def status_of(self, region: Region) -> str:
+        """Give ``ok``, or the cause of there being no mask of a structure or subdivision."""
+        side, added = self.status[region[0]], self.added.get(region)
+        return added if side == OK and isinstance(added, str) else side
+
     def mask(self, region: Region) -> Patch:
         """Give one structure or subdivision, which is empty where the method failed."""
         if region not in self._masks:
@@ -76,8 +83,10 @@ class Result:
         return {}
 
     def _select(self, region: Region) -> Patch:
-        if self.segmentation is None or self.status[region[0]] != OK:
+        if self.segmentation is None or self.status_of(region) != OK:
             return Patch(np.zeros((0, 0, 0), bool), NOWHERE)
+        if isinstance(added := self.added.get(region), Patch):
+            return added
         if self.segmentation.parts is not None and region in self.parts:
             return self.segmentation.parts.select(self.parts[region])
         return self.segmentation.labels.select(LABELS[region])

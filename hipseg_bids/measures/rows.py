@@ -23,7 +23,9 @@ Method = Annotated[
     ),
 ]
 Hemi = Annotated[str, means('L or R.')]
-Structure = Annotated[str, means('hippocampus, amygdala, or a subdivision such as head or body.')]
+Structure = Annotated[
+    str, means('hippocampus, amygdala, or a subdivision such as head; body includes tail.')
+]
 Status = Annotated[str, means('ok, or the cause of there being no result.')]
 LEFT_OUT = '{} against the consensus of the other raters; needs four.'
 

@@ -135,7 +135,7 @@ def sample_rows(
 
 
 def _why_no_mask(result: Result, region: Region) -> str:
-    status = result.status[region[0]]
+    status = result.status_of(region)
     return 'the mask is empty' if status == OK else f'there is no mask: {status}'
 
 

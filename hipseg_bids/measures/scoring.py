@@ -21,7 +21,7 @@ def status_of(result: Result, region: Region, consensus: Consensus | None) -> st
     """Give a side's status, which for the consensus may differ between structures."""
     if consensus and result.method == CONSENSUS and region not in consensus.fusions:
         return too_few_raters(consensus.left_out[region])
-    return result.status[region[0]]
+    return result.status_of(region)
 
 
 def volume_rows(

@@ -13,8 +13,8 @@ import msgspec
 from hipseg_bids import __version__
 from hipseg_bids.errors import UsageError
 from hipseg_bids.files import short_digest, write_json, write_text
-from hipseg_bids.labels import LABELS, SIDE_NAMES, Region
-from hipseg_bids.outputs.names import contrast_desc
+from hipseg_bids.labels import LABELS, PARTS_DESC, SIDE_NAMES, Region
+from hipseg_bids.outputs.names import lookup_name
 from hipseg_bids.outputs.record import FORMAT_VERSION, Part, Scoring
 from hipseg_bids.outputs.record_files import check_format
 from hipseg_bids.outputs.transaction import KEPT_FOLDER, move_aside
@@ -103,22 +103,27 @@ def write_parts_lookup(
     output_dir: Path, method: str, contrast: str, parts: Mapping[Region, int]
 ) -> None:
     """Write the table that names the values of a method's subdivisions."""
-    desc = contrast_desc(contrast, 'parts')
-    _write_lookup(output_dir, f'seg-{method}_desc-{desc}_dseg.tsv', parts)
+    _write_lookup(output_dir, lookup_name(method, contrast, PARTS_DESC), parts)
 
 
-def _write_lookup(output_dir: Path, name: str, labels: Mapping[Region, int]) -> None:
+def lookup_content(labels: Mapping[Region, int]) -> str:
+    """Give the text of the table that names some label values."""
     rows = [['index', 'name']] + [
         [str(value), f'{SIDE_NAMES[hemi].title()}-{structure[0].upper()}{structure[1:]}']
         for (hemi, structure), value in sorted(labels.items(), key=lambda item: item[1])
     ]
+    return ''.join('\t'.join(row) + '\n' for row in rows)
+
+
+def _write_lookup(output_dir: Path, name: str, labels: Mapping[Region, int]) -> None:
+    content = lookup_content(labels)
     if (path := output_dir / name).is_file():
         # People add columns to these, such as colours.
         found = [line.split('\t')[:2] for line in path.read_text(errors='replace').splitlines()]
-        if all(row in found for row in rows[1:]):
+        if all(line.split('\t') in found for line in content.splitlines()[1:]):
             return
         move_aside(output_dir, name, 'does not name every label')
-    write_text(path, ''.join('\t'.join(row) + '\n' for row in rows))
+    write_text(path, content)
 
 
 def _linked_folder(content: dict[str, Any]) -> Path:

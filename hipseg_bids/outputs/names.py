@@ -42,6 +42,11 @@ def figure_name(source: Source, desc: str, extension: str = 'svg') -> str:
     return f'{source.participant_id}/figures/{name}_{source.contrast}.{extension}'
 
 
+def lookup_name(method: str, contrast: str, desc: str) -> str:
+    """Name the table that says what the values in a method's images of ``desc`` stand for."""
+    return f'seg-{method}_desc-{contrast_desc(contrast, desc)}_dseg.tsv'
+
+
 def record_name(source: Source) -> str:
     """Name a scan's record."""
     desc = contrast_desc(source.contrast)

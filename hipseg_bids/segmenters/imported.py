@@ -14,7 +14,7 @@ from hipseg_bids.inputs.folders import files_under
 from hipseg_bids.inputs.label_tables import find_label_table
 from hipseg_bids.inputs.matching import match_files, space_of
 from hipseg_bids.inputs.sources import Source
-from hipseg_bids.labels import HIPPOCAMPUS, STRUCTURES
+from hipseg_bids.labels import HIPPOCAMPUS, PARTS_DESC, STRUCTURES, THREE_PARTS_DESC
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters import external, get_segmenter, module_names
 from hipseg_bids.segmenters.base import Segmenter
@@ -47,7 +47,7 @@ class BidsLabels:
             for person in sorted(folder.glob('sub-*'))
             for path in files_under(person)
             if path.match('sub-*_dseg.nii*')
-            and not (entity(path, 'desc') or '').endswith('parts')
+            and not (entity(path, 'desc') or '').endswith((PARTS_DESC, THREE_PARTS_DESC))
             and not (self.contrast == 'T1w' and entity(path, 'desc') in ('T2w', 'FLAIR'))
         ]
         named = [

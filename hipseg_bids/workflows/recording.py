@@ -7,7 +7,7 @@ from typing import Any
 
 from hipseg_bids import __version__
 from hipseg_bids.errors import HipsegError
-from hipseg_bids.extras import all_extras, extras_named
+from hipseg_bids.extras import all_extras, extras_named, subdivided
 from hipseg_bids.extras.base import Extra, Masks, Materials, Product
 from hipseg_bids.imaging.scans import Scan, Unreadable
 from hipseg_bids.inputs.marks import marks_of
@@ -90,7 +90,7 @@ class Recorder:
         )
         assessment = assess(
             self.scan,
-            results,
+            [subdivided(result, self.scan) for result in results],
             headline=self._best_method({name: entries[name] for name in described}),
             raters=self._scoring.consensus_methods,
             threshold=self._scoring.consensus_threshold,
