@@ -36,6 +36,7 @@ nav:
       - centiles.md
       - change.md
       - tail.md
+      - shape.md
       - statistics.md
       - reliability.md
       - tissue.md

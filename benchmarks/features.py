@@ -19,6 +19,7 @@ ASEG_HIPPOCAMPUS = ['17', '53']
 FEATURES = {  # flags that are added to hipnet with its pages; paths start in the study's folder
     'plain': [],
     'tissue': ['--tissue'],
+    'shape': ['--shape'],
     'rescans': ['--retest', 'run'],
     'manual': ['--reference', 'manual', '--reference-labels', *ASEG_HIPPOCAMPUS],
     'import': ['--derivatives', 'freesurfer=subjects'],

@@ -39,6 +39,7 @@ class Settings:
     tissue_engine: str = 'builtin'
     artery_atlas: Path | None = None
     nuclei_atlas: Path | None = None
+    shape: bool = False
     retest: str | None = None
     session_order: tuple[str, ...] = ()  # labels with ses-, the earliest first
     reports: bool = True

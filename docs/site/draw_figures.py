@@ -1,6 +1,6 @@
 """Draw the manual's pictures in docs/figures, all from simulated scans.
 
-Usage: python docs/site/draw_figures.py [masks] [tail] [pages]
+Usage: python docs/site/draw_figures.py [masks] [tail] [shape] [pages]
 
 The pictures of pages need Playwright and Chromium.
 """
@@ -162,10 +162,24 @@ def draw_groups(study: Path, results: Path) -> None:
         'scan\themi\tverdict\nsub-sim10_ses-1_acq-simulated\t\treject\n'
     )
     _run('hipseg_bids', study, results, 'group', '--controls', 'group=control')
-    chart = Image.open(results / 'group/figures/hipseg_headline.png')
-    chart.thumbnail((900, 900))
-    chart.save(stream := io.BytesIO(), 'png')
-    save('groups', stream.getvalue())
+    copy_chart(results, 'headline', 'groups')
+
+
+def draw_shape(folder: Path) -> None:
+    """Draw the profiles of the tutorial's two groups."""
+    study, results = folder / 'study', folder / 'results'
+    write_study(study)
+    flags = '--segmenters', 'hipnet', '--no-reports', '--session-label', 1
+    _run('hipseg_bids', study, results, 'participant', '--shape', *flags)
+    _run('hipseg_bids', study, results, 'group', '--controls', 'group=control')
+    copy_chart(results, 'shape', 'shape')
+
+
+def copy_chart(results: Path, chart: str, name: str) -> None:
+    image = Image.open(results / f'group/figures/hipseg_{chart}.png')
+    image.thumbnail((900, 900))
+    image.save(stream := io.BytesIO(), 'png')
+    save(name, stream.getvalue())
 
 
 def _run(module: str, *words: object) -> None:
@@ -173,11 +187,14 @@ def _run(module: str, *words: object) -> None:
 
 
 if __name__ == '__main__':
-    wanted = sys.argv[1:] or ['masks', 'tail', 'pages']
+    wanted = sys.argv[1:] or ['masks', 'tail', 'shape', 'pages']
     if 'masks' in wanted:
         draw_masks()
     if 'tail' in wanted:
         draw_tail(simulate_visit((1.05, 1.05), seed=0))
+    if 'shape' in wanted:
+        with tempfile.TemporaryDirectory() as temporary:
+            draw_shape(Path(temporary))
     if 'pages' in wanted:
         with tempfile.TemporaryDirectory() as temporary:
             draw_pages(Path(temporary))

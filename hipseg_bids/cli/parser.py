@@ -144,6 +144,7 @@ def _add_evaluation(add: Callable[..., None]) -> None:
         help=f'the space of the error maps: {DEFAULT_TEMPLATE}, or one fetched by TemplateFlow',
     )
     add('--lesion-masks', type=Path, metavar='DIR', help="lesion masks in the scans' own space")
+    add('--shape', action='store_true', help='write the area along each axis, and surfaces')
     add('--retest', choices=('session', 'run'), help='which scans are repeats, for reliability')
     add('--no-reports', action='store_true', help='write no figures or pages')
 

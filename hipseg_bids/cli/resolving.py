@@ -40,6 +40,7 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         tissue_engine=arguments.tissue_engine or Settings.tissue_engine,
         artery_atlas=arguments.artery_atlas and arguments.artery_atlas.absolute(),
         nuclei_atlas=arguments.nuclei_atlas and arguments.nuclei_atlas.absolute(),
+        shape=arguments.shape,
         retest=arguments.retest,
         session_order=tuple(f'ses-{each}' for each in _names(arguments.session_order, 'ses-')),
         template=arguments.template,

@@ -21,6 +21,7 @@ NAMES = (
     'samples',
     'tissue',
     'rescans',
+    'shape',
 )
 
 

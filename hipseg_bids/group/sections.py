@@ -21,6 +21,7 @@ from hipseg_bids.group.analyses import (
     rates,
     reliability,
     samples,
+    shape,
     tissues,
     tracing,
 )
@@ -51,6 +52,7 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         'Centiles': partial(centiles.centiles, cohort),
         CHANGE: partial(change.change, cohort, later),
         'Yearly rates of change': partial(rates.rates, cohort, later),
+        'Shape': partial(shape.shape, cohort, sample),
         'Lesions': partial(lesions.lesions, cohort),
         'Other maps': partial(samples.samples, cohort),
         'Tissues': partial(tissues.tissues, cohort),

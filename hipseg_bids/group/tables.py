@@ -16,7 +16,7 @@ from hipseg_bids.outputs.tables import METRICS, VOLUMES, RowTable
 from hipseg_bids.outputs.transaction import Transaction
 from hipseg_bids.outputs.tsv import record_lines, tsv_header, tsv_lines
 
-UNITS = {'mm3': 'mm^3', 'mm': 'mm', 'ml': 'mL', 'percent': '%'}
+UNITS = {'mm3': 'mm^3', 'mm2': 'mm^2', 'mm': 'mm', 'ml': 'mL', 'percent': '%'}
 FORMATS = {  # BIDS's name for each type that pandas finds; any other is text
     'boolean': 'boolean',
     'integer': 'integer',

@@ -23,7 +23,7 @@ APP_NAME = 'hipseg_bids'
 FILE_NAME = 'dataset_description.json'
 NOT_BIDS = (
     *('*.html', '*_measures.json', '*_rescans.json', '*_change.json', '*.nrrd', '*.mgz'),
-    *('figures', 'group', KEPT_FOLDER, 'logs', 'review.tsv', 'spaces'),
+    *('*.surf.gii', 'figures', 'group', KEPT_FOLDER, 'logs', 'review.tsv', 'spaces'),
 )
 CUSTOMARY_LINK = 'sourcedata/raw'
 

@@ -9,7 +9,8 @@ from hipseg_bids.inputs.sources import Source
 from hipseg_bids.settings import CONTRASTS
 
 RECORD_ENDING = '_measures.json'
-LAST_ENTITIES = ('space', 'atlas', 'seg', 'scale', 'res', 'den', 'label', 'desc')  # BIDS's order
+# These come last in a name, in BIDS's order.
+LAST_ENTITIES = ('hemi', 'space', 'atlas', 'seg', 'scale', 'res', 'den', 'label', 'desc')
 
 
 def derivative_name(source: Source, ending: str, desc: str = '', **entities: str) -> str:

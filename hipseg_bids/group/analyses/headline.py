@@ -72,7 +72,7 @@ def _tests(cohort: Cohort, sample: Sample, people: pd.DataFrame) -> Table:
     if not rows:
         raise problems[0]
     table = with_holm(pd.DataFrame(rows), 'measure')
-    caption = f'{_adjustment(sample)}, by linear regression on one scan of each person.'
+    caption = f'{adjustment(sample)}, by linear regression on one scan of each person.'
     headings = {'estimate': f'Slope (mm³ for each unit of {cohort.group_column})'}
     if not sample.is_continuous:
         headings = {'estimate': 'Difference (mm³)'}
@@ -88,7 +88,8 @@ def _tests(cohort: Cohort, sample: Sample, people: pd.DataFrame) -> Table:
     return Table('headline_tests', named, caption, view, headings=headings)
 
 
-def _adjustment(sample: Sample) -> str:
+def adjustment(sample: Sample) -> str:
+    """Begin a sentence with what the comparison of groups is adjusted for."""
     return f'Adjusted for {_joined(sample.covariates)}' if sample.covariates else 'Unadjusted'
 
 
@@ -104,7 +105,7 @@ def _answer(cohort: Cohort, sample: Sample, tests: pd.DataFrame) -> str:
         more += ' Chance alone could give such a result.'
     findings = '. It was '.join(_finding(row, column, several) for _, row in rows.iterrows())
     which = SIDE_NAMES.get(measure, measure)
-    return f'{_adjustment(sample)}, the {which} hippocampal volume was {findings}.{more}'
+    return f'{adjustment(sample)}, the {which} hippocampal volume was {findings}.{more}'
 
 
 def _average(means: pd.DataFrame) -> str:

@@ -105,7 +105,7 @@ def permutation_p(
         np.linalg.qr(each - others @ (others.T @ each))[0]
         for each in (design[:, tested], outcomes)
     )
-    shuffled = x.T[:, _orders(len(design), seed)]
+    shuffled = x.T[:, shuffled_orders(len(design), seed)]
     explained, lost = ((shuffled @ basis).swapaxes(0, 1) for basis in (y, others))
     # A shuffle may fall in line with a covariate, which must not make this singular.
     remaining = (1 + 1e-9) * np.eye(x.shape[1]) - lost @ lost.swapaxes(1, 2)
@@ -114,8 +114,8 @@ def permutation_p(
 
 
 @lru_cache(maxsize=1)
-def _orders(size: int, seed: int) -> np.ndarray:
-    """Give the rows' own order, and then random ones."""
+def shuffled_orders(size: int, seed: int) -> np.ndarray:
+    """Give the order of ``size`` rows, and then random ones, shape (PERMUTATIONS, size)."""
     orders = np.tile(np.arange(size), (PERMUTATIONS, 1))
     orders[1:] = np.random.default_rng(seed).permuted(orders[1:], axis=1)
     return orders
