@@ -23,6 +23,8 @@ ENVIRONMENT = {
     'OMP_NUM_THREADS': '1',
     'OPENBLAS_NUM_THREADS': '1',
     'MKL_NUM_THREADS': '1',
+    # On a shared machine, torch's threads would spin while they wait, and train many times slower.
+    'OMP_WAIT_POLICY': 'PASSIVE',
 }
 
 
