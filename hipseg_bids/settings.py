@@ -33,6 +33,7 @@ class Settings:
     reference: Path | None = None
     reference_labels: tuple[int, int] | None = None
     lesion_masks: Path | None = None
+    output_spaces: tuple[str, ...] = ()  # in fMRIPrep's spelling
     samples: tuple[tuple[str, Path], ...] = ()  # each name, and its folder of maps
     tissue: bool = False
     tissue_models: str = 'default'

@@ -151,6 +151,11 @@ def _add_evaluation(add: Callable[..., None]) -> None:
 
 def _add_uses(add: Callable[..., None]) -> None:
     add(
+        '--output-spaces',
+        **_list_of('SPACE'),
+        help=f'also write the masks in these templates, such as {DEFAULT_TEMPLATE}:res-2',
+    )
+    add(
         '--sample',
         **_list_of('NAME=DIR'),
         help='measure the 3D maps of a BIDS folder within the masks, such as flair=BIDS_DIR',

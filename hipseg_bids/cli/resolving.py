@@ -34,6 +34,7 @@ def resolve_settings(arguments: argparse.Namespace) -> Settings:
         reference=arguments.reference and arguments.reference.resolve(),
         reference_labels=arguments.reference_labels and tuple(arguments.reference_labels),
         lesion_masks=arguments.lesion_masks and arguments.lesion_masks.resolve(),
+        output_spaces=_names(arguments.output_spaces),
         samples=_samples(arguments.sample),
         tissue=arguments.tissue or any(getattr(arguments, name) for name in TISSUE_OPTIONS),
         tissue_models=arguments.tissue_models or Settings.tissue_models,

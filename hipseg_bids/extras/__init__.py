@@ -18,6 +18,7 @@ NAMES = (
     'centiles',
     'lesions',
     'error_maps',
+    'spaces',
     'samples',
     'tissue',
     'rescans',

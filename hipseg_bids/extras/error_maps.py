@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import nibabel as nb
 import numpy as np
 
-from hipseg_bids.errors import DataError
 from hipseg_bids.extras.base import Extra, Masks, Product, Request
-from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.templates import template_path
+from hipseg_bids.imaging.warping import Space, load_space
 from hipseg_bids.imaging.writing import gzipped, image_files
 from hipseg_bids.labels import MANUAL
 from hipseg_bids.outputs.names import derivative_name
 from hipseg_bids.outputs.record import Part
-
-if TYPE_CHECKING:
-    from hipseg_bids.measures.error_maps import Space
 
 LAYERS = ('false positive', 'false negative', 'reference')
 
@@ -43,10 +38,10 @@ class ErrorMaps(Extra[Request, ErrorMapFiles]):
         from hipseg_bids.measures.error_maps import error_maps
 
         source, template = masks.source, masks.scoring.template
-        space, background = _space(template), background_name(template)
+        space, background = load_space(template_path(template)), background_name(template)
         left_out = (MANUAL, *masks.unscored)
         scored = [result for name, result in masks.results.items() if name not in left_out]
-        maps = error_maps(masks.scan, scored, manual, space, inverted=source.contrast == 'T2w')
+        maps = error_maps(masks.scan, scored, manual, space, source.contrast)
         sidecar = {
             'Sources': [source.uri],
             'LabelMap': LAYERS,
@@ -59,7 +54,7 @@ class ErrorMaps(Extra[Request, ErrorMapFiles]):
                 source, 'probseg.nii.gz', 'errors', space=template, seg=method, res=''
             )
             files |= files_in_space(names[method], layers, affine, sidecar)
-        shared = files_in_space(background, space.image.data, affine, {'Space': template})
+        shared = background_files(template, space)
         return Product(ErrorMapFiles(template, names), files, shared_files=shared)
 
     def methods_text(self, content: ErrorMapFiles) -> tuple[str, tuple[str, ...]]:
@@ -71,6 +66,13 @@ def background_name(space: str) -> str:
     return f'spaces/space-{space}_T1w.nii.gz'
 
 
+def background_files(name: str, space: Space) -> dict[str, bytes]:
+    """Give the content of that copy of the template ``name``, and of its sidecar."""
+    return files_in_space(
+        background_name(name), space.image.data, space.image.affine, {'Space': name}
+    )
+
+
 def files_in_space(
     name: str, data: np.ndarray, affine: np.ndarray, sidecar: dict[str, Any]
 ) -> dict[str, bytes]:
@@ -78,16 +80,6 @@ def files_in_space(
     image = nb.Nifti1Image(data.astype(np.float32), affine)
     image.header.set_xyzt_units('mm', 'sec')
     return image_files(name, gzipped(image), sidecar)
-
-
-@cache
-def _space(template: str) -> Space:
-    from hipseg_bids.measures.error_maps import prepare_space
-
-    try:
-        return prepare_space(read_scan(template_path(template)))
-    except DataError as error:
-        raise DataError(f'{template} cannot serve as a template: {error}') from error
 
 
 EXTRA = ErrorMaps()

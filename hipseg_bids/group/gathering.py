@@ -12,7 +12,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from hipseg_bids.change.pairs import basis_of
-from hipseg_bids.extras import all_extras, error_maps, extras_named, rescans
+from hipseg_bids.extras import all_extras, error_maps, extras_named, rescans, spaces
 from hipseg_bids.extras.centiles import sizes_of
 from hipseg_bids.extras.person_rows import person_rows
 from hipseg_bids.group.frames import FrameBuilder, PairMeans
@@ -65,6 +65,7 @@ class ScanSummary:
     outlines: str | None  # the figure of its outlines, relative to the output folder
     sides: tuple[str, ...]  # those that are not excluded
     error_maps: error_maps.ErrorMapFiles | None
+    spaces: Sequence[spaces.InSpace]
 
 
 @dataclass(frozen=True)
@@ -233,6 +234,7 @@ def _summary(record: Record, sides: tuple[str, ...]) -> ScanSummary:
         outlines=record.figures.get('outlines'),
         sides=sides,
         error_maps=maps,
+        spaces=spaces.finished_in(record),
     )
 
 

@@ -22,6 +22,7 @@ from hipseg_bids.group.analyses import (
     reliability,
     samples,
     shape,
+    spaces,
     tissues,
     tracing,
 )
@@ -54,6 +55,7 @@ def run_analyses(cohort: Cohort, errors: Summaries) -> list[Section]:
         'Yearly rates of change': partial(rates.rates, cohort, later),
         'Shape': partial(shape.shape, cohort, sample),
         'Lesions': partial(lesions.lesions, cohort),
+        'Standard space': partial(spaces.group_maps, cohort),
         'Other maps': partial(samples.samples, cohort),
         'Tissues': partial(tissues.tissues, cohort),
         'Every scan': partial(every_scan, cohort, wide),

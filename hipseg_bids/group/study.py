@@ -29,7 +29,7 @@ from hipseg_bids.outputs.locks import claimed
 from hipseg_bids.outputs.names import scan_of_record
 from hipseg_bids.outputs.record import ScanKeys
 from hipseg_bids.outputs.transaction import Transaction
-from hipseg_bids.reports.blocks import Section, Table
+from hipseg_bids.reports.blocks import Files, Section, Table
 from hipseg_bids.reports.group import FIGURES, PAGE, write_group_page
 from hipseg_bids.reports.pages import DIRECT_CHANGE
 from hipseg_bids.reports.review import REVIEW_PAGE, write_review_page
@@ -97,8 +97,11 @@ def _analyse(
     write_mean_error_maps(files, errors)
     cohort = Cohort(gathered, settings, exclusions)
     sections = run_analyses(cohort, errors)
-    for table in (block for each in sections for block in each.blocks if isinstance(block, Table)):
-        write_table(files, table.name, table.frame, table.meanings)
+    for block in (block for each in sections for block in each.blocks):
+        if isinstance(block, Table):
+            write_table(files, block.name, block.frame, block.meanings)
+        elif isinstance(block, Files):
+            files.write(block.contents)
     warnings += warnings_of(cohort, sections)
     page = settings.output_dir / PAGE
     tables = {name for name in written if name.endswith('.tsv')}

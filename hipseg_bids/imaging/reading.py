@@ -101,6 +101,13 @@ def read_map(path: Path) -> Image:
     return Image(data, affine, image.header, tuple(notes), scaling)
 
 
+def read_grid(path: Path) -> Grid:
+    """Read where an image's voxels lie, from its header."""
+    with explained(path):
+        image, affine, _ = _open(path)
+    return Grid(tuple(map(int, image.shape[:3])), affine)
+
+
 def count_volumes(path: Path) -> int:
     """Tell from its header how many 3D volumes an image holds."""
     with explained(path):

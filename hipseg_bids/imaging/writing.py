@@ -87,7 +87,7 @@ def _deflated(content: bytes) -> bytes:
 def image_files(name: str, content: bytes, sidecar: Mapping[str, Any]) -> dict[str, bytes]:
     """Give the ``content`` of the image file ``name`` and that of its sidecar, by name."""
     if '_res-' in name:  # BIDS then requires this key
-        sidecar = {**sidecar, 'Resolution': 'That of the source scan.'}
+        sidecar = {'Resolution': 'That of the source scan.', **sidecar}
     return {name: content, str(sidecar_of(Path(name))): json_bytes(sidecar)}
 
 

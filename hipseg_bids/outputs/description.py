@@ -24,6 +24,7 @@ FILE_NAME = 'dataset_description.json'
 NOT_BIDS = (
     *('*.html', '*_measures.json', '*_rescans.json', '*_change.json', '*.nrrd', '*.mgz'),
     *('*.surf.gii', 'figures', 'group', KEPT_FOLDER, 'logs', 'review.tsv', 'spaces'),
+    '*_xfm.*',
 )
 CUSTOMARY_LINK = 'sourcedata/raw'
 

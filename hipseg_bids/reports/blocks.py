@@ -52,7 +52,14 @@ class Overlay:
     caption: str
 
 
-Block = str | Alert | Table | Chart | Overlay
+@dataclass(frozen=True)
+class Files:
+    """Further files of an analysis, such as images, by their names in the output folder."""
+
+    contents: dict[str, bytes]
+
+
+Block = str | Alert | Table | Chart | Overlay | Files
 
 
 @dataclass(frozen=True)
@@ -70,5 +77,5 @@ class Section:
 
     @property
     def body(self) -> list[Block]:
-        """Give the blocks that are shown under the title, which are all but the alerts."""
-        return [block for block in self.blocks if not isinstance(block, Alert)]
+        """Give the blocks that are shown under the title, which alerts and files are not."""
+        return [block for block in self.blocks if not isinstance(block, Alert | Files)]
