@@ -18,6 +18,7 @@ NAMES = (
     'centiles',
     'lesions',
     'error_maps',
+    'soft_masks',
     'spaces',
     'samples',
     'tissue',

@@ -24,6 +24,7 @@ class Segmentation:
     part_mm3: dict[Region, float] = field(default_factory=dict)  # at the tool's own resolution
     icv_mm3: float | None = None
     version: str | None = None  # if the output itself says
+    probabilities: dict[str, Patch] = field(default_factory=dict)  # of each side's hippocampus
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ class BoxSegmenter(Segmenter):
         labels = most_probable(probabilities)
         doubts = {hemi: doubt(opinion.hippocampus) for hemi, opinion in opinions.items()}
         parts = self._divide(labels, opinions, scan) if self.parts else None
-        return Segmentation(labels, parts, reported, doubts)
+        soft = {hemi: probabilities[LABELS[hemi, HIPPOCAMPUS]] for hemi in opinions}
+        return Segmentation(labels, parts, reported, doubts, probabilities=soft)
 
     def _divide(self, labels: Patch, opinions: dict[str, Opinion], scan: Scan) -> Patch:
         parts = np.zeros_like(labels.data)
