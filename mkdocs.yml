@@ -40,6 +40,10 @@ nav:
       - statistics.md
       - reliability.md
       - tissue.md
+  - Using the masks:
+      - spaces.md
+      - soft-masks.md
+      - samples.md
   - Other methods:
       - tools.md
       - evaluation.md

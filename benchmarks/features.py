@@ -23,6 +23,8 @@ FEATURES = {  # flags that are added to hipnet with its pages; paths start in th
     'rescans': ['--retest', 'run'],
     'manual': ['--reference', 'manual', '--reference-labels', *ASEG_HIPPOCAMPUS],
     'import': ['--derivatives', 'freesurfer=subjects'],
+    'sample': ['--sample', 'map=maps'],
+    'spaces': ['--output-spaces', 'MNI152NLin2009aSym'],
 }
 
 
@@ -46,6 +48,7 @@ def write_study(data_dir: Path, folder: Path, count: int, factor: int) -> None:
         copies = {
             f'bids/sub-1/anat/sub-1_run-{run}_T1w.nii.gz': scan,
             f'manual/sub-1/anat/sub-1_run-{run}_dseg.nii.gz': tracing,
+            f'maps/sub-1/anat/sub-1_run-{run}_T1map.nii.gz': scan,
             f'subjects/sub-1_run-{run}/mri/aseg.mgz': aseg,
         }
         for name, original in copies.items():

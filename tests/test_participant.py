@@ -20,7 +20,7 @@ METHODS = ['hipnet', 'synth', 'atlas', 'staple']
 
 def test_the_list_of_files(demo_out):
     images = [f'seg-{method}_dseg' for method in METHODS] + ['seg-hipnet_desc-parts_dseg']
-    images += ['seg-hipnet_desc-headbodytail_dseg']
+    images += ['seg-hipnet_desc-headbodytail_dseg', 'seg-hipnet_label-hippocampus_probseg']
     images += [f'seg-staple_label-{name}_probseg' for name in ('hippocampus', 'amygdala')]
     expected = {f'{SCAN}_{name}.{ending}' for name in images for ending in ('nii.gz', 'json')}
     found = {str(path.relative_to(demo_out)) for path in demo_out.glob('sub-sim01/anat/*')}

@@ -204,7 +204,7 @@ def test_maps_add_up_and_follow_edits_and_changed_files(study):
     assert 'flair lacks a mean in sub-02' in said
     assert list(study.table('models')['n']) == [3]
     parts = study.table('volumes').query('scan == "sub-01"')['structure']
-    assert set(study.table('samples')['structure']) == set(parts)
+    assert set(study.table('samples')['structure']) == set(parts) > {'tail'}
 
     study.edit('edited')
     save(flair, Volume(brain.data * 2, brain.affine))

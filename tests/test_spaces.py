@@ -75,14 +75,29 @@ def with_itk(image, transform, reference):
 @pytest.mark.parametrize('program', [with_nitransforms, with_itk])
 def test_other_programs_get_our_masks_from_the_transform(first_run, program):
     transform = file_of(first_run, f'from-T1w_to-{MNI}_mode-image_xfm.h5')
-    theirs, ours = program(first_run.mask(), transform, in_mni(first_run)), voxels(in_mni(first_run))
+    theirs, ours = (
+        program(first_run.mask(), transform, in_mni(first_run)),
+        voxels(in_mni(first_run)),
+    )
     for value in 17, 53, 18, 54:
         assert dice(theirs == value, ours == value) > 0.985
 
 
+def test_the_parts_fill_the_hippocampus_there_too(first_run):
+    whole = np.isin(voxels(in_mni(first_run)), (17, 53))
+    for desc, count in ('parts', 4), ('headbodytail', 6):
+        parts = voxels(file_of(first_run, f'space-{MNI}_seg-hipnet_res-2_desc-{desc}_dseg.nii.gz'))
+        assert (parts.astype(bool) == whole).all()
+        assert len(np.unique(parts[whole])) == count
+
+
 def test_the_other_transform_is_the_inverse(first_run):
-    forth, back = (chain_of(first_run, way) for way in (f'from-T1w_to-{MNI}', f'from-{MNI}_to-T1w'))
-    points = apply_affine(nb.load(in_mni(first_run)).affine, np.argwhere(voxels(in_mni(first_run))))
+    forth, back = (
+        chain_of(first_run, way) for way in (f'from-T1w_to-{MNI}', f'from-{MNI}_to-T1w')
+    )
+    points = apply_affine(
+        nb.load(in_mni(first_run)).affine, np.argwhere(voxels(in_mni(first_run)))
+    )
     points = np.vstack([points, [0, 60, 40]])  # this one is beyond the deformation
     assert np.abs(back.map(forth.map(points)) - points).max() < 0.25
 
@@ -129,7 +144,10 @@ def test_another_template_in_another_pose_is_added_to_the_first(warped):
     assert theirs.affine == pytest.approx(nb.load(coarse).affine, abs=1e-4)
     assert native.header.get_zooms() == pytest.approx((2, 2, 2))
     mni = nb.load(in_mni(warped))
-    sizes = [voxels(it.get_filename()).astype(bool).sum() * it.header.get_zooms()[0] ** 3 for it in (mni, theirs, native)]
+    sizes = [
+        voxels(it.get_filename()).astype(bool).sum() * it.header.get_zooms()[0] ** 3
+        for it in (mni, theirs, native)
+    ]
     assert np.divide(sizes[1:], sizes[0]) == pytest.approx(0.85**3, rel=0.1)
     points = apply_affine(mni.affine, np.argwhere(mni.get_fdata()))
     first, other = (chain_of(warped, f'from-T1w_to-{name}') for name in (MNI, 'Child+4'))

@@ -1,6 +1,6 @@
 """Draw the manual's pictures in docs/figures, all from simulated scans.
 
-Usage: python docs/site/draw_figures.py [masks] [tail] [shape] [pages]
+Usage: python docs/site/draw_figures.py [masks] [tail] [shape] [uses] [pages]
 
 The pictures of pages need Playwright and Chromium.
 """
@@ -32,6 +32,7 @@ from hipseg_bids.labels import AMYGDALA, BODY_WITHOUT_TAIL, HEAD, HEMIS, HIPPOCA
 from hipseg_bids.measures.tail import tail_plane
 from hipseg_bids.reports.palette import colour
 from hipseg_bids.segmenters import get_segmenter
+from hipseg_bids.settings import DEFAULT_TEMPLATE
 
 FIGURES = Path(__file__).parents[1] / 'figures'
 LEFT = LABELS['L', HIPPOCAMPUS]
@@ -134,6 +135,43 @@ def draw_tail(brain: Volume) -> None:
     save('tail', stream.getvalue())
 
 
+def draw_uses(folder: Path) -> None:
+    """Draw the groups' maps in a template, a soft mask, and the outline on a map like a PET."""
+    study, results = folder / 'study', folder / 'results'
+    write_study(study)
+    scan = nb.load(next(study.glob('sub-sim03/ses-1/anat/*.nii.gz')))
+    grey = ndimage.gaussian_filter(np.exp(-(((scan.get_fdata() - 160) / 35) ** 2)), 1.5)
+    pet = Volume(grey, scan.affine).shrunk(2.5)
+    nb.save(nb.Nifti1Image(pet.data, pet.affine), study / 'sub-sim03_ses-1_pet.nii.gz')
+    flags = ['--segmenters', 'hipnet', '--session-label', 1, '--sample', f'pet={study}']
+    flags += ['--participant-label', 'sim03', 'sim04', 'sim06', 'sim08', '--nprocs', 1]
+    _run('hipseg_bids', study, results, 'participant', *flags, '--output-spaces', DEFAULT_TEMPLATE)
+    _run('hipseg_bids', study, results, 'group')
+    copy_chart(results, f'space_{DEFAULT_TEMPLATE}', 'spaces')
+    soft = nb.load(next(results.glob('sub-sim03/ses-1/anat/*_probseg.nii.gz')))
+    draw_soft_mask(scan.get_fdata(), soft.get_fdata())
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which('chromium'))
+        page = browser.new_page(viewport={'width': 780, 'height': 405})
+        page.goto(next(results.glob('sub-sim03/figures/*map*pet*.svg')).as_uri())
+        save('samples', page.screenshot())
+
+
+def draw_soft_mask(image: np.ndarray, shares: np.ndarray) -> None:
+    figure = Figure((7.6, 2.15), dpi=100, layout='constrained')
+    widths = [len(image[cut]) for cut in CUTS.values()]
+    panels = figure.subplots(1, len(CUTS), width_ratios=widths)
+    for panel, (title, cut) in zip(panels, CUTS.items(), strict=True):
+        panel.imshow(image[cut].T, 'gray', origin='lower', vmin=30, vmax=250)
+        shown = panel.imshow(np.ma.masked_less(shares[cut].T, 0.05), origin='lower', vmin=0, vmax=1)
+        panel.set_title(title, size=9)
+        panel.set_axis_off()
+    figure.colorbar(shown, ax=panels, label='Probability', shrink=0.8, pad=0.01)
+    figure.supxlabel('Simulated scan', size=9)
+    figure.savefig(stream := io.BytesIO(), format='png')
+    save('soft-mask', stream.getvalue())
+
+
 def draw_pages(folder: Path) -> None:
     """Run the tutorial's study in ``folder``, and draw what its reader sees."""
     study, results = folder / 'study', folder / 'results'
@@ -187,7 +225,7 @@ def _run(module: str, *words: object) -> None:
 
 
 if __name__ == '__main__':
-    wanted = sys.argv[1:] or ['masks', 'tail', 'shape', 'pages']
+    wanted = sys.argv[1:] or ['masks', 'tail', 'shape', 'uses', 'pages']
     if 'masks' in wanted:
         draw_masks()
     if 'tail' in wanted:
@@ -195,6 +233,9 @@ if __name__ == '__main__':
     if 'shape' in wanted:
         with tempfile.TemporaryDirectory() as temporary:
             draw_shape(Path(temporary))
+    if 'uses' in wanted:
+        with tempfile.TemporaryDirectory() as temporary:
+            draw_uses(Path(temporary))
     if 'pages' in wanted:
         with tempfile.TemporaryDirectory() as temporary:
             draw_pages(Path(temporary))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from hipseg_bids.extras.base import Extra, Masks, Materials, Product, Request
 from hipseg_bids.extras.error_maps import background_files, background_name
+from hipseg_bids.extras.tail import has_tail, three_parts
 from hipseg_bids.files import json_bytes
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
@@ -21,7 +22,7 @@ from hipseg_bids.imaging.writing import gzipped_patch, image_files
 from hipseg_bids.inputs.discovery import Selection
 from hipseg_bids.inputs.output_spaces import OutputSpace, find_spaces
 from hipseg_bids.inputs.sources import Source
-from hipseg_bids.labels import SIDE_NAMES
+from hipseg_bids.labels import SIDE_NAMES, THREE_PARTS_DESC
 from hipseg_bids.outputs.names import derivative_name
 from hipseg_bids.outputs.record import PackedLabels, Part, Record
 from hipseg_bids.reports.page_section import PageSection
@@ -204,10 +205,12 @@ def _mask_files(
     assert content.grid
     source, grid, images = masks.source, content.grid.grid, dict[tuple[str, str], Patch]()
     for method in methods:
-        found = masks.with_edit[method].segmentation
+        result = masks.with_edit[method]
+        found = result.segmentation
         assert found
         images[method, ''] = found.labels
         images |= {(method, 'parts'): found.parts} if found.parts else {}
+        images |= {(method, THREE_PARTS_DESC): three_parts(result)} if has_tail(result) else {}
     sidecar = {'Sources': [source.uri]} | space_fields(content.space, content.res, grid)
     files: dict[str, dict[str, bytes]] = {method: {} for method in methods}
     carried = warp.carry(list(images.values()), masks.scan.grid, grid)

@@ -73,11 +73,7 @@ class Tail(Extra[Request, Boundary]):
 
     def revise(self, content: Boundary | None, masks: Masks) -> Product[Boundary] | None:
         source, scan = masks.source, masks.scan
-        divided = [
-            result
-            for result in masks.results.values()
-            if isinstance(result.added.get((HEMIS[0], TAIL)), Patch)
-        ]
+        divided = list(filter(has_tail, masks.results.values()))
         if not divided:
             return None
         plane = _plane_of(scan)
@@ -85,8 +81,7 @@ class Tail(Extra[Request, Boundary]):
         files: dict[str, bytes] = {}
         lookups = {}
         for result in divided:
-            values = {(hemi, HEAD): result.parts[hemi, HEAD] for hemi in HEMIS} | ADDED
-            image = gzipped_patch(_labels(result, values), scan.grid.shape, scan.header)
+            image = gzipped_patch(three_parts(result), scan.grid.shape, scan.header)
             sidecar = {
                 'Sources': [source.uri],
                 'Method': result.method,
@@ -97,7 +92,7 @@ class Tail(Extra[Request, Boundary]):
             name = derivative_name(source, 'dseg.nii.gz', THREE_PARTS_DESC, seg=result.method)
             files |= image_files(name, image, sidecar)
             table = lookup_name(result.method, source.contrast, THREE_PARTS_DESC)
-            lookups[table] = lookup_content(values).encode()
+            lookups[table] = lookup_content(_values(result)).encode()
         return Product(boundary, files, shared_files=lookups)
 
     def methods_text(self, content: Boundary) -> tuple[str, tuple[str, ...]]:
@@ -113,8 +108,18 @@ def _plane_of(scan: Scan) -> Plane:
     return tail_plane(scan.boxes, scan.location.std2anat_xfm)
 
 
-def _labels(result: Result, values: dict[Region, int]) -> Patch:
-    parts = {value: result.mask(region) for region, value in values.items()}
+def has_tail(result: Result) -> bool:
+    """Tell whether a result was divided into three parts."""
+    return isinstance(result.added.get((HEMIS[0], TAIL)), Patch)
+
+
+def _values(result: Result) -> dict[Region, int]:
+    return {(hemi, HEAD): result.parts[hemi, HEAD] for hemi in HEMIS} | ADDED
+
+
+def three_parts(result: Result) -> Patch:
+    """Give the head, body and tail of such a result as one label image."""
+    parts = {value: result.mask(region) for region, value in _values(result).items()}
     window = common_window(parts.values())
     labels = np.zeros([each.stop - each.start for each in window], np.uint8, 'F')
     for value, part in parts.items():

@@ -20,7 +20,7 @@ from hipseg_bids.imaging.boxes import (
     cut_box,
 )
 from hipseg_bids.imaging.grids import Grid, Volume
-from hipseg_bids.imaging.interpolation import interpolate, resample
+from hipseg_bids.imaging.interpolation import interpolate, resample, smooth
 from hipseg_bids.imaging.locating import DOUBTFUL_RESIDUAL_MM, locate
 from hipseg_bids.imaging.patches import Patch, common_window
 from hipseg_bids.imaging.reading import read_scan
@@ -28,11 +28,12 @@ from hipseg_bids.imaging.registration import local_contrast, register
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import HEMIS
 
-FIELD_MM = 2.0
+FIELD_MM = 1.5
 FIELD_STEP_MM = 1 / 64  # displacements are rounded to this, so that their files compress
 # nitransforms fails beyond a field if all the points that it maps lie on the field's own grid.
 OFF_GRID_MM = 0.3
 FADE_MM = 7.0  # over which the deformation falls to nothing at the faces of a box
+MIN_JACOBIAN, UNFOLDING_STEPS = 0.15, 20
 INVERSE_STEPS, INVERSE_TOLERANCE_MM = 30, 0.01
 
 
@@ -139,7 +140,24 @@ def fit_warp(scan: Scan, space: Space, contrast: str) -> tuple[Warp, dict[str, f
         for total, each in zip(field, np.tensordot(box.affine[:3, :3], steps, 1), strict=True):
             total += resample(Volume(each, box.affine), grid)
         likeness[hemi] = match.likeness
-    return Warp(_space2anat_xfm(scan, space), _rounded(field), grid), likeness
+    return Warp(_space2anat_xfm(scan, space), _rounded(_unfolded(field)), grid), likeness
+
+
+def jacobians(field: np.ndarray) -> np.ndarray:
+    """Give the factor by which a warp's field (3, x, y, z) changes each voxel's volume."""
+    (a, b, c), (d, e, f), (g, h, i) = (np.gradient(each, FIELD_MM) for each in field)
+    a, e, i = a + 1, e + 1, i + 1
+    return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+
+
+def _unfolded(field: np.ndarray) -> np.ndarray:
+    """Smooth a field wherever it nearly folds, as beside a wide ventricle, so that it inverts."""
+    for _ in range(UNFOLDING_STEPS):
+        if not (squeezed := jacobians(field) < MIN_JACOBIAN).any():
+            break
+        weights = np.minimum(50 * smooth(squeezed.astype(np.float32), 1.5), 1)
+        field = field + weights * (smooth(field, 1.0) - field)
+    return field
 
 
 def _space2anat_xfm(scan: Scan, space: Space) -> np.ndarray:
