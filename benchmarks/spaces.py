@@ -12,7 +12,12 @@ from nitransforms.manip import TransformChain
 from nitransforms.resampling import apply
 
 from benchmarks import common
+from hipseg_bids.imaging.reading import read_grid
+from hipseg_bids.imaging.scans import load_scan
+from hipseg_bids.imaging.templates import template_path
 from hipseg_bids.imaging.transform_files import read_warp
+from hipseg_bids.imaging.warping import fit_warp, jacobians, load_space
+from hipseg_bids.segmenters import get_segmenter
 
 SPACE = 'MNI152NLin2009aSym'
 OURS = {'L': 17, 'R': 53}
@@ -45,10 +50,19 @@ def same_hippocampi(one: np.ndarray, other: np.ndarray) -> float:
     return min(common.dice(one == value, other == value) for value in OURS.values())
 
 
-def least_jacobian(transform: Path) -> float:
-    warp = read_warp(transform)
-    slopes = np.array(np.gradient(warp.field, warp.grid.spacing[0], axis=(1, 2, 3)))
-    return float(np.linalg.det(np.moveaxis(slopes, (0, 1), (-1, -2)) + np.eye(3)).min())
+def other_contrasts(data_dir: Path) -> dict[str, list[float]]:
+    """Carry a T1w's mask by the warps of the aligned T2w and FLAIR, and compare with its own."""
+    space, grid = load_space(template_path()), read_grid(template_path())
+    scores: dict[str, list[float]] = {'T2w': [], 'FLAIR': []}
+    for stem in 'ms/sub-cs07/ses-1/anat/sub-cs07_ses-1', 'stroke/sub-01/anat/sub-01':
+        scans = {name: load_scan(data_dir / f'{stem}_{name}.nii.gz') for name in ('T1w', *scores)}
+        labels, masks = get_segmenter('hipnet').segment(scans['T1w']).labels, {}
+        for name, scan in scans.items():
+            (mask,) = fit_warp(scan, space, name)[0].carry([labels], scans['T1w'].grid, grid)
+            masks[name] = np.isin(mask.whole(grid.shape), list(OURS.values()))
+        for name, found in scores.items():
+            found.append(common.dice(masks[name], masks['T1w']))
+    return {f'Dice of the {name} warp with the T1w warp': each for name, each in scores.items()}
 
 
 def main() -> None:
@@ -72,7 +86,7 @@ def main() -> None:
             tracing = next((bids / 'derivatives/manual').glob(f'*/*/anat/{scan}_dseg.nii.gz'))
             whole, reference = common.load(path).data, nb.load(path).slicer[AROUND]
             ours[scan], manual[scan] = whole[AROUND], carried(tracing, forth, reference)
-            found = {'least Jacobian': least_jacobian(forth)}
+            found = {'least Jacobian': float(jacobians(read_warp(forth).field).min())}
             if index % 7 == 0:
                 theirs = carried(native, forth, reference)
                 found['Dice with nitransforms'] = same_hippocampi(theirs, ours[scan])
@@ -90,6 +104,7 @@ def main() -> None:
     checks['manual labels against the others'] = against_the_others(
         manual, common.MANUAL_HIPPOCAMPUS
     )
+    checks |= other_contrasts(arguments.data_dir)
     for title, values in checks.items():
         print(f'{title}: mean {np.mean(values):.4f}, least {min(values):.4f}, n = {len(values)}')
 

@@ -18,8 +18,9 @@ from nitransforms.resampling import apply
 from hipseg_bids.errors import DataError, UsageError
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.reading import read_scan
+from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.imaging.templates import template_path
-from hipseg_bids.imaging.warping import load_space
+from hipseg_bids.imaging.warping import fit_warp, jacobians, load_space
 from hipseg_bids.inputs.output_spaces import find_spaces
 from tests.helpers import dice, save, voxels
 from tests.studies import Study, contents, small_brain
@@ -182,6 +183,24 @@ def test_what_is_no_fetched_volume_is_refused(tmp_path):
         assert cause in line
     with pytest.raises(UsageError, match='takes res-1'):
         find_spaces([f'{MNI}:res-9'])
+
+
+@pytest.mark.parametrize('contrast', ['T2w', 'FLAIR'])
+def test_a_real_scan_of_another_contrast_is_warped_as_its_t1w_is(data_dir, contrast):
+    space, fields = load_space(template_path()), []
+    points = np.concatenate(
+        [box.grid.cropped(np.s_[16:36, 20:56, 16:28]).points() for box in space.boxes.values()]
+    )
+    for name in 'T1w', contrast:
+        scan = load_scan(
+            data_dir / f'ms/sub-cs07/ses-1/anat/sub-cs07_ses-1_{name}.nii.gz', drawn=False
+        )
+        warp, likeness = fit_warp(scan, space, name)
+        assert min(likeness.values()) > 0.7
+        assert jacobians(warp.field).min() > 0
+        steps = [Volume(each, warp.grid.affine).nearest(points.T) for each in warp.field]
+        fields.append(apply_affine(warp.space2anat_xfm, points + np.transpose(steps)))
+    assert np.linalg.norm(fields[0] - fields[1], axis=-1).mean() < 1.5
 
 
 def test_a_template_that_is_no_human_head_is_refused(tmp_path):

@@ -163,7 +163,9 @@ def draw_soft_mask(image: np.ndarray, shares: np.ndarray) -> None:
     panels = figure.subplots(1, len(CUTS), width_ratios=widths)
     for panel, (title, cut) in zip(panels, CUTS.items(), strict=True):
         panel.imshow(image[cut].T, 'gray', origin='lower', vmin=30, vmax=250)
-        shown = panel.imshow(np.ma.masked_less(shares[cut].T, 0.05), origin='lower', vmin=0, vmax=1)
+        shown = panel.imshow(
+            np.ma.masked_less(shares[cut].T, 0.05), origin='lower', vmin=0, vmax=1
+        )
         panel.set_title(title, size=9)
         panel.set_axis_off()
     figure.colorbar(shown, ax=panels, label='Probability', shrink=0.8, pad=0.01)

@@ -28,7 +28,7 @@ from hipseg_bids.outputs.record import PackedLabels, Part, Record
 from hipseg_bids.reports.page_section import PageSection
 from hipseg_bids.settings import DEFAULT_TEMPLATE
 
-MIN_LIKENESS = 0.5
+MIN_LIKENESS = 0.55  # real scans give 0.7 to 0.95, and a registration gone astray about 0.5
 VALIDITY = (
     'The transform is deformable only within a box round each hippocampus, whose eight corners '
     f'in the template are in DeformableBoxes, in RAS mm. It fades over the outer {FADE_MM:g} '

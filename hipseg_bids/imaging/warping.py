@@ -13,6 +13,7 @@ from nibabel.affines import apply_affine, from_matvec
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import (
     BOX_SHAPE,
+    CORE_SHAPE,
     NEAR_SHAPE,
     Box,
     box_grid,
@@ -33,6 +34,7 @@ FIELD_STEP_MM = 1 / 64  # displacements are rounded to this, so that their files
 # nitransforms fails beyond a field if all the points that it maps lie on the field's own grid.
 OFF_GRID_MM = 0.3
 FADE_MM = 7.0  # over which the deformation falls to nothing at the faces of a box
+FLAIR_LEVELS = (0.1, 1.0, 0.75)  # of fluid, grey and white matter
 MIN_JACOBIAN, UNFOLDING_STEPS = 0.15, 20
 INVERSE_STEPS, INVERSE_TOLERANCE_MM = 30, 0.01
 
@@ -119,12 +121,21 @@ def match_side(scan: Scan, space: Space, hemi: str, contrast: str) -> SideMatch:
     covered = Volume(box.covered, box.affine).sample(aligned, order=0)
     moving = local_contrast(Box(box.sample(aligned), aligned.affine, covered))
     moving *= -1 if contrast == 'T2w' else 1
-    template = local_contrast(Box(fixed.data, fixed.affine, covered))
+    data = _like_flair(fixed.data) if contrast == 'FLAIR' else fixed.data
+    template = local_contrast(Box(data, fixed.affine, covered))
     indices = register(template, moving)
     near = central_window(BOX_SHAPE, NEAR_SHAPE)
     ours, theirs = interpolate(moving, indices[:, *near]), template[near]
     likeness = (ours * theirs).sum() / (np.sqrt((ours**2).sum() * (theirs**2).sum()) + 1e-6)
     return SideMatch(aligned, indices, float(likeness))
+
+
+def _like_flair(t1w: np.ndarray) -> np.ndarray:
+    """Repaint a template's box so that fluid stays dark and grey matter is the brightest."""
+    grey = np.median(t1w[central_window(BOX_SHAPE, CORE_SHAPE)])
+    fluid, white = np.percentile(t1w, [3, 90])
+    knots = [fluid, grey, max(white, grey + 1e-3)]
+    return np.interp(t1w, knots, FLAIR_LEVELS).astype(np.float32)
 
 
 def fit_warp(scan: Scan, space: Space, contrast: str) -> tuple[Warp, dict[str, float]]:
