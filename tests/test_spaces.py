@@ -117,7 +117,9 @@ def test_the_groups_maps_follow_edits_and_exclusions(warped):
 
     warped.edit('edited', '03')
     (warped.root / 'exclude.tsv').write_text('scan\themi\nsub-01\tR\n')
-    assert 'lack the mask as it is now' in warped.group('--exclude', warped.root / 'exclude.tsv')
+    assert 'do not show the mask as it is now' in warped.group(
+        '--exclude', warped.root / 'exclude.tsv'
+    )
     patients, sidecar = shares('_desc-ADMCI')
     assert sidecar['Scans'] == {'L': 2, 'R': 1}
     assert (patients[masks[1] == 53] == 1).all()
@@ -181,6 +183,7 @@ def test_what_is_no_fetched_volume_is_refused(tmp_path):
     for line, cause in zip(lines.splitlines(), causes.values(), strict=True):
         assert 'hipseg_bids.errors' in line
         assert cause in line
+    assert find_spaces([f'{MNI}:resolution-02']) == find_spaces(['T1w', f'{MNI}:res-2'])
     with pytest.raises(UsageError, match='takes res-1'):
         find_spaces([f'{MNI}:res-9'])
 

@@ -36,7 +36,7 @@ from hipseg_bids.privacy import without_paths
 from hipseg_bids.reports.page_section import PageSection
 
 LOGGER = logging.getLogger(__name__)
-REACH_MM = 50  # the part of a map that is kept: this far from each hippocampus, along each axis
+REACH_MM = 45  # the part of a map that is kept: this far from each hippocampus, along each axis
 NOTABLE_OFFSET_MM = 2.0
 OUT_OF_SIGHT = 'the mask is newer than the figures, and the map was not found; give --sample again'
 

@@ -22,7 +22,7 @@ from hipseg_bids.imaging.writing import gzipped_patch, image_files
 from hipseg_bids.inputs.discovery import Selection
 from hipseg_bids.inputs.output_spaces import OutputSpace, find_spaces
 from hipseg_bids.inputs.sources import Source
-from hipseg_bids.labels import SIDE_NAMES, THREE_PARTS_DESC
+from hipseg_bids.labels import EDITED, HEMIS, SIDE_NAMES, THREE_PARTS_DESC
 from hipseg_bids.outputs.names import derivative_name
 from hipseg_bids.outputs.record import PackedLabels, Part, Record
 from hipseg_bids.reports.page_section import PageSection
@@ -140,11 +140,13 @@ class Spaces(Extra[SpaceRequest, InSpace]):
     def catch_up(
         self, content: InSpace, record: Record, materials: Materials
     ) -> tuple[InSpace, str | None]:
-        digest = record.mask_digests()[record.headline]
-        is_behind = record.headline_labels and content.digests.get(record.headline) != digest
+        digests, has_side = record.mask_digests(), any(map(record.usable_mm3, HEMIS))
+        followed = {record.headline} if has_side else set()
+        followed |= {EDITED} & content.digests.keys()  # it may have been deleted
+        is_behind = any(content.digests.get(name) != digests.get(name) for name in followed)
         notice = (
-            f'The files in {self.item} lack the mask as it is now. Run the participant level '
-            'again, with --output-spaces, to write it.'
+            f'The files in {self.item} do not show the mask as it is now. Run the participant '
+            'level again, with --output-spaces.'
         )
         return _with_headline(content, record, materials), notice if is_behind else None
 

@@ -65,7 +65,7 @@ def crop_map(image: Image, points: np.ndarray) -> MapCrop:
         else:
             pieces, _ = ndimage.label(np.pad(blank, 1, constant_values=True))
             blank = pieces[1:-1, 1:-1, 1:-1] == pieces[0, 0, 0]
-    return MapCrop(values, crop.affine, blank)
+    return MapCrop(values.astype(np.float32), crop.affine, blank)
 
 
 def find_offset(image: Image, scan: Scan) -> Offset | None:

@@ -59,7 +59,12 @@ def find_spaces(typed: Iterable[str]) -> list[OutputSpace]:
     MissingInputError
         If a template has not been fetched.
     """
-    spaces = (space for word in typed if word not in OWN_SPACES for space in _spaces(word))
+    spaces = (
+        space
+        for word in typed
+        if word not in OWN_SPACES
+        for space in _spaces(word.replace(':resolution-', ':res-'))
+    )
     return list(dict.fromkeys(spaces))
 
 
@@ -92,7 +97,7 @@ def _parsed(word: str) -> Iterator[tuple[str, str | None, str]]:
             'other templates in TEMPLATEFLOW_HOME'
         ) from error
     for each in references:
-        spec = {key.replace('resolution', 'res'): value for key, value in each.spec.items()}
+        spec = each.spec
         if each.dim == 2 or each.space == 'fsaverage':
             raise UsageError(f'--output-spaces: {word} is a surface, but the masks are volumes')
         if not each.standard:

@@ -151,13 +151,13 @@ def _measure(row: SampleRow, crop: MapCrop, shares: Shares) -> None:
     elif used / whole < MIN_FINITE:
         row.reason = f'the map is NaN in {missing / whole * 100:.0f} % of the mask'
     else:
-        figures = weighted_statistics(values[finite], weights[finite])
+        figures = weighted_statistics(values[finite].astype(float), weights[finite])
         row.mean, row.median, row.sd = map(_digits, figures)
 
 
 def _digits(value: float) -> float:
-    """Round to eight significant digits, since a map may be in any unit."""
-    return float(f'{value:.8g}')
+    """Round to seven significant digits, since a map may be in any unit."""
+    return float(f'{value:.7g}')
 
 
 def mean_asymmetry(means_by_side: dict[str, float | None]) -> float | None:

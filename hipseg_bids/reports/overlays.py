@@ -19,6 +19,7 @@ from hipseg_bids.reports.head_figures import draw_head
 from hipseg_bids.reports.palette import colour
 
 OUTLINE_MM = 0.5
+ON_ANY_GREY = '#ff5a1f'  # a map may be white in the hippocampus, where the methods' colours fade
 ROW_HEIGHT, FIGURE_WIDTH, GAP = 54, 208, 2
 
 
@@ -62,7 +63,9 @@ def draw_on_map(scan: Scan, result: Result, boxes: Mapping[str, Volume], title: 
     values = np.concatenate([box.data[np.isfinite(box.data)][::7] for box in boxes.values()])
     levels = np.percentile(values, [1, 99]) if values.size else np.zeros(2)
     rows = [list(_panels(scan, result, hemi, box, levels)) for hemi, box in boxes.items()]
-    return _figure(title, rows, lambda panel: _outlines(panel, scan, [result], result))
+    return _figure(
+        title, rows, lambda panel: _outlines(panel, scan, [result], result, ON_ANY_GREY)
+    )
 
 
 def _panels(
@@ -121,9 +124,11 @@ def _figure(title: str, rows: list[list[Panel]], overlay: Callable[[Panel], Iter
     return svg.document(FIGURE_WIDTH, len(rows) * ROW_HEIGHT, title, groups)
 
 
-def _outlines(panel: Panel, scan: Scan, results: Sequence[Result], main: Result) -> Iterator[str]:
+def _outlines(
+    panel: Panel, scan: Scan, results: Sequence[Result], main: Result, shade: str = ''
+) -> Iterator[str]:
     for result in sorted(results, key=lambda each: each is main):
         for structure, width in (AMYGDALA, 0.14), (HIPPOCAMPUS, 0.3):
             shares = panel.shares(result.mask((panel.hemi, structure)), scan)
             name = f'method-{result.method} {structure}'
-            yield svg.outline(shares, OUTLINE_MM, colour(result.method), name, width)
+            yield svg.outline(shares, OUTLINE_MM, shade or colour(result.method), name, width)
