@@ -1,6 +1,7 @@
 """The share of a run of hipnet alone that goes to its probabilities.
 
-Whole runs differ by more than that share, so this times the steps themselves within one run.
+Whole runs differ by more than that share, so this times those steps within one run, and the
+whole in others.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from hipseg_bids.outputs.transaction import Transaction
 
 def main() -> None:
     bids, revise = common.parser(__doc__).parse_args().data_dir / 'oasis', EXTRA.revise
-    moments, costs = [], []
+    costs = []
 
     def timed(content, masks):
         started = time.process_time()
@@ -31,7 +32,6 @@ def main() -> None:
         with Transaction(folder / 'again', {}) as files:
             files.write(product.files)
             files.commit()
-        moments.append(started)
         costs.append(time.process_time() - started)
         return product
 
@@ -40,11 +40,13 @@ def main() -> None:
         (folder / 'linear.yml').write_text('plugin: Linear')  # keeps every step in this process
         flags = [*common.HIPNET_ALONE, '--nprocs', '1', '--use-plugin', str(folder / 'linear.yml')]
         run_app([str(bids), str(folder / 'out'), 'participant', *flags])
-        whole = time.process_time()
-    own = sum(costs)
-    print(f'{1000 * own / len(costs):.1f} ms a scan; {100 * own / whole:.2f} % of {whole:.1f} s')
-    start_up = whole - (moments[-1] - moments[0]) * len(costs) / (len(costs) - 1)
-    print(f'{100 * own / (whole - start_up):.2f} % without the start-up')
+        start = [*common.APP, bids]
+        flags = ['participant', *common.HIPNET_ALONE, '--nprocs', '1']
+        whole = common.cost_of([*start, folder / 'all', *flags])
+        first = common.cost_of([*start, folder / 'one', *flags, '--participant-label', '1000'])
+    own = sum(costs) / len(costs)
+    each = (whole.processor_seconds - first.processor_seconds) / (len(costs) - 1)
+    print(f'{1000 * own:.1f} of the {1000 * each:.0f} ms of each further scan: {own / each:.1%}')
 
 
 if __name__ == '__main__':

@@ -18,7 +18,7 @@ from hipseg_bids.imaging.reading import Image, cleaned
 from hipseg_bids.imaging.scans import Scan
 
 SPARSE_ML = 100  # a map that is non-zero in less than this shows clusters, and not a masked brain
-STEP_MM, REACH = 2.0, 10  # the search for a better place goes this many steps each way
+STEP_MM, REACH = 2.0, 9  # the search for a better place goes this many steps each way
 MIN_PEAK_Z, MIN_PEAK = 7.0, 0.1  # noise reaches 5 and 0.07, and a PET blurred by 10 mm 11 and 0.25
 MAX_OFFSET_MM, MIN_GAIN = 3.0, 2.2  # a map is elsewhere if it fits so much better so far away
 LOCATOR_ERROR_MM = 10.0
@@ -107,8 +107,8 @@ def _match_by_shift(image: Volume, box: Box) -> np.ndarray | None:
     finite = np.isfinite(crop.data)
     if min(finite.shape) < 2 or not finite.any():
         return None
-    coarse = Volume(np.where(finite, crop.data, crop.data[finite].min()), crop.affine)
-    coarse = coarse.shrunk(STEP_MM)
+    data = crop.data if finite.all() else np.where(finite, crop.data, crop.data[finite].min())
+    coarse = Volume(data, crop.affine).shrunk(STEP_MM)
     seen = resample(Volume(np.ones_like(coarse.data), coarse.affine), grid, zero_outside=True)
     theirs = _edge_directions(resample(coarse, grid), seen > 0.99)
     ours = _edge_directions(
