@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from dataclasses import replace
 
 import nibabel as nb
 import numpy as np
@@ -11,10 +12,14 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from hipseg_bids.errors import DataError
+from hipseg_bids.extras.tissue import EXTRA
 from hipseg_bids.extras.tissue.atlases import read_arteries, read_nuclei
 from hipseg_bids.extras.tissue.channels import aligned_t2w, as_channels, read_working
+from hipseg_bids.extras.tissue.fitting import segment_tissues
+from hipseg_bids.extras.tissue.request import TissueRequest
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.locating import locate
+from hipseg_bids.imaging.priors import AIR, CSF, PRIOR_GRID, load_priors
 from tests.helpers import HIPNET_ALONE, dice, run_app, run_both, save, table, voxels
 from tests.test_participant import assert_valid_bids
 
@@ -24,6 +29,7 @@ assert sys.argv[1:] == ['batch', 'job.m']
 job = open('job.m').read()
 assert re.findall(r'ngaus = (.)', job) == list('222342')
 image = nb.load(re.search(r"vols = {'(.*),1'}", job)[1])
+assert image.get_data_dtype().kind == 'i'  # or SPM would not dither it
 data = image.get_fdata()
 ranks = np.digitize(data, [1e-3, *np.percentile(data[data > 0], [15, 65])])
 for index, rank in (1, 2), (2, 3), (3, 1):
@@ -142,6 +148,29 @@ def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(one_scan, 
     assert 'wrote no maps' in table(tmp_path / 'out', 'notices')['notice'][0]
     assert table(tmp_path / 'out', 'tissue')['gm_ml'][0] == row.gm_ml
     assert len(list(tmp_path.glob('out/sub-01/anat/*probseg.nii.gz'))) == 3
+
+
+@pytest.mark.parametrize(('fluid', 'erased'), [(1, False), (0.1, True)])
+def test_little_fluid_and_erased_air_get_warnings(scan, tmp_path, fluid, erased):
+    random, logs = np.random.default_rng(0), load_priors().logs.copy()
+    logs[..., :CSF] -= np.log(fluid) * (load_priors().intracranial.data > 0.5)[..., None]
+    classes = (logs + random.gumbel(size=logs.shape)).argmax(axis=-1)
+    data = np.take([0.65, 1, 0.3, 0.1, 0.8, 0.03], classes) + random.normal(0, 0.03, classes.shape)
+    data = np.abs(data) * ~(erased & (logs[..., AIR] > np.log(0.5)))
+    head = Volume(np.float32(data), PRIOR_GRID.affine)
+    location = replace(
+        scan.location,
+        std2anat_xfm=np.eye(4),
+        stripped=False,
+        cranium_mm3=8 * (classes <= CSF).sum(),
+    )
+    given = replace(
+        scan, path=save(tmp_path / 'head.nii', head), grid=head.grid, location=location
+    )
+    warning = EXTRA.warning(segment_tissues(given, TissueRequest())[0])
+    assert 'Voxels of 2.0 mm' in warning
+    assert ('very little CSF' in warning) == (fluid < 1)
+    assert ('air round the head was erased' in warning) == erased
 
 
 def test_a_missing_engine_stops_the_job_first(one_scan, tmp_path):

@@ -1,5 +1,7 @@
 """The unified model on phantoms whose classes and bias are known."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,9 +11,17 @@ from nibabel.eulerangles import euler2mat
 from scipy import ndimage
 from scipy.stats.mstats import hdquantiles
 
+from hipseg_bids.extras.tissue.cleaning import follow_neighbours
+from hipseg_bids.extras.tissue.deformation import Placing, normalised
 from hipseg_bids.extras.tissue.maps import _on_scan
 from hipseg_bids.extras.tissue.summaries import as_bytes, harrell_davis
-from hipseg_bids.extras.tissue.unified import CLASS_WEIGHTS, Channels, UnifiedModel
+from hipseg_bids.extras.tissue.unified import (
+    OUTER_WEIGHTS,
+    TYPICAL_WEIGHTS,
+    WEIGHT_STIFFNESS,
+    Channels,
+    UnifiedModel,
+)
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.priors import CSF, GM, PRIOR_GRID, WM, load_priors
 from tests.helpers import dice
@@ -60,7 +70,7 @@ def test_classes_that_differ_only_in_the_t2w_need_it(classes):
 
 def test_a_head_with_little_fluid_and_poor_contrast_keeps_its_grey_matter():
     """As in a small child, the priors expect four times the fluid that there is."""
-    weights = np.array(CLASS_WEIGHTS) * [1.2, 0.9, 0.3, 1, 1, 1]
+    weights = np.array([1.2, 0.9, 0.3, *OUTER_WEIGHTS])
     logs = load_priors().logs + np.log(weights)
     classes = (logs + np.random.default_rng(0).gumbel(size=logs.shape)).argmax(axis=-1)
     model = fit(classes, [(0.85, 1.0, 0.76, 0.3, 0.6, 0.03)])
@@ -68,6 +78,34 @@ def test_a_head_with_little_fluid_and_poor_contrast_keeps_its_grey_matter():
     assert found / found[GM] == pytest.approx(weights[:3] / weights[GM], rel=0.15)
     volumes = model.classify()[0].sum(axis=(1, 2, 3))
     assert volumes[:2] == pytest.approx(np.bincount(classes.ravel())[:2], rel=0.03)
+
+
+def test_a_small_change_of_amounts_is_damped_and_a_large_one_is_followed():
+    placing = Placing(load_priors(), PRIOR_GRID, np.eye(4), TYPICAL_WEIGHTS + OUTER_WEIGHTS)
+
+    def share_followed(factor):
+        moved = deepcopy(placing)
+        posterior = normalised(moved.expected * np.float32([1, 1, factor, 1, 1, 1])[:, None])
+        for _ in range(30):
+            moved.reweigh(posterior, WEIGHT_STIFFNESS)
+        change = np.log(moved.weights / placing.weights)[:, 0]
+        return (change[CSF] - change[GM]) / np.log(factor)
+
+    assert 0.4 < share_followed(0.9) < 0.85
+    assert share_followed(0.2) > 0.95
+
+
+def test_neighbours_settle_a_doubtful_voxel_and_count_for_less_when_far():
+    maps = np.zeros((3, 9, 9, 9), 'f4')
+    maps[WM, 1:8, 1:8, 1:8] = 1
+    maps[:, 4, 4, 4] = 0.4, 0.4, 0
+    for mm in 1, 2:
+        found = maps.copy()
+        follow_neighbours(found, np.full(3, float(mm)))
+        odds = np.array([0.4, 0.4 * np.exp(1 / mm**2), 0])
+        assert found[:, 4, 4, 4] == pytest.approx(odds / (odds.sum() + 0.2), abs=1e-6)
+        found[:, 4, 4, 4] = maps[:, 4, 4, 4]
+        assert np.array_equal(found, maps)
 
 
 @pytest.mark.parametrize('spacing', [(1, 1, 1), (0.5, 0.45, 1.2)])

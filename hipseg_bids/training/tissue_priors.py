@@ -129,7 +129,8 @@ def _counted(path: Path, priors: Priors) -> np.ndarray:
     """Classify a scan, and add up each brain tissue in the priors' voxels: (3, x, y, z)."""
     scan = read_working(path)
     anat2std_xfm = np.linalg.inv(locate(scan).std2anat_xfm)
-    model = UnifiedModel(as_channels([scan], stripped=False), priors, anat2std_xfm, 2)
+    channels = as_channels([scan], stripped=False)
+    model = UnifiedModel(channels, priors, anat2std_xfm, 2, free_weights=True)
     maps, inside = model.classify()
     positions = model.placing.positions(list(map(np.arange, inside.shape)))[:, inside]
     numbers = np.arange(np.prod(PRIOR_GRID.shape))

@@ -12,6 +12,7 @@ from hipseg_bids.imaging.priors import BRAIN, Priors
 
 SAMPLE_MM = 3.0
 DETAIL_MM, STIFFNESS = 10.0, 1000.0
+USUAL_LOG_WEIGHT = 0.3  # how far an adult's class weights lie from typical ones
 
 
 class Placing:
@@ -21,6 +22,7 @@ class Placing:
         self, priors: Priors, grid: Grid, anat2std_xfm: np.ndarray, weights: Sequence[float] = (1,)
     ) -> None:
         self.weights = np.array(weights, np.float32)[:, None]  # of the classes
+        self._first_weights = self.weights.copy()
         self.priors, self.grid = priors, grid.moved(anat2std_xfm)
         self.steps = np.maximum(np.round(SAMPLE_MM / grid.spacing), 1).astype(int)
         self.spacing = self.steps * grid.spacing
@@ -41,14 +43,19 @@ class Placing:
         found = np.ascontiguousarray(found.swapaxes(1, 2))
         self.expected, self._slopes = normalised(np.exp(found[0]) * self.weights), found[1:]
 
-    def reweigh(self, posterior: np.ndarray) -> None:
+    def reweigh(self, posterior: np.ndarray, stiffness: float) -> None:
         """Bring the brain tissues' expected amounts towards those of ``posterior`` (class, n).
 
-        Only their shares of the cranium change. Its size is left to the deformation.
+        Only their shares of the cranium change. Its size is left to the deformation. The
+        weights are drawn back to their first values by ``stiffness`` times their log ratio. That
+        pull fades with distance, so that it does not hold back an unusual head, such as a child's.
         """
         found, expected = posterior[BRAIN], self.expected[BRAIN]
         amounts = found.sum(axis=1) + 1
         ratios = amounts / (expected @ (found.sum(axis=0) / expected.sum(axis=0)) + 1)
+        strayed = np.log(self.weights / self._first_weights)[BRAIN, 0]
+        fading = np.exp(-strayed @ strayed / USUAL_LOG_WEIGHT**2)
+        ratios *= np.exp(-stiffness * fading * strayed)
         factors = ratios[:, None] / np.exp(np.average(np.log(ratios), weights=amounts))
         self.weights[BRAIN] *= factors
         self.expected[BRAIN] *= factors

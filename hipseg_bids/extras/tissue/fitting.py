@@ -11,7 +11,14 @@ import numpy as np
 from hipseg_bids.errors import DataError
 from hipseg_bids.extras.tissue import summaries
 from hipseg_bids.extras.tissue.atlases import read_arteries, read_nuclei
-from hipseg_bids.extras.tissue.channels import aligned_t2w, as_channels, coverage, read_working
+from hipseg_bids.extras.tissue.channels import (
+    aligned_t2w,
+    as_channels,
+    coverage,
+    read_working,
+    visible_air_ml,
+)
+from hipseg_bids.extras.tissue.cleaning import follow_neighbours
 from hipseg_bids.extras.tissue.request import TissueRequest
 from hipseg_bids.extras.tissue.rows import ModelRow, TissueRow, TissueTables
 from hipseg_bids.extras.tissue.unified import UnifiedModel
@@ -19,7 +26,7 @@ from hipseg_bids.imaging.grids import Volume, rigid_part
 from hipseg_bids.imaging.locating import Location
 from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
 from hipseg_bids.imaging.patches import bounding_window
-from hipseg_bids.imaging.priors import PRIOR_GRID, load_priors, template_shifts
+from hipseg_bids.imaging.priors import CSF, GM, PRIOR_GRID, WM, load_priors, template_shifts
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import OK, TISSUES
 
@@ -32,6 +39,7 @@ MIN_FLUID_SHARE = 0.1  # of the three tissues; adults have about a fifth
 LITTLE_FLUID = (
     'There is very little CSF, as in a small child, so CSF and the total may be too low.'
 )
+MIN_AIR_ML = 50  # a head with its background has thousands
 
 
 @dataclass(frozen=True)
@@ -58,22 +66,23 @@ def segment_tissues(scan: Scan, request: TissueRequest) -> tuple[TissueTables, M
     if location.noisy_air:
         raise DataError('the air is as bright as tissue, as in an MP2RAGE; denoise the image')
     images, t2w, notes = _channels(scan.path, location, request.inputs)
-    whole, notes = images[0], [*_notes(scan, location), *notes]
+    whole = images[0]
+    notes = [*_scan_notes(whole, location), *notes]
     window = whole.grid.window_around(PRIOR_GRID.moved(location.std2anat_xfm).corners())
     cropped = [image.cropped(window) for image in images]
     models = [(count, each) for count in range(len(images), 0, -1) for each in (2, 1)]
-    region, found = None, {}
+    # The built-in default model chooses the voxels that every model and engine is summarised in.
+    maps, region = _builtin(cropped, location, 2, request)
+    found = {}
     for count, gaussians in models if request.all_models else models[:1]:
         model = ModelRow(inputs=INPUTS[count], gaussians=gaussians)
-        name, default = f'{INPUTS[count]}G{gaussians}', region is None
-        if default or not request.spm:
-            maps, own = _builtin(cropped[:count], location, gaussians, request)
-            region = region or own
+        name, default = f'{INPUTS[count]}G{gaussians}', (count, gaussians) == models[0]
         if request.spm:
             log = request.log_stem.with_name(f'{request.log_stem.name}_{name}.log')
             maps = request.spm.classify(_upright(images[:count], location), gaussians, log)
             maps = np.array([each[window] for each in maps])
-        assert region
+        elif not default:
+            maps, _ = _builtin(cropped[:count], location, gaussians, request)
         maps = summaries.as_bytes(maps)
         grey, white, fluid = _volumes_ml(maps, whole.grid.voxel_mm3, location)
         if default and not location.stripped and fluid < MIN_FLUID_SHARE * (grey + white + fluid):
@@ -111,22 +120,30 @@ def _channels(
     return [whole], None, notes or ['There is no T2w, so the T1w was used alone.']
 
 
-def _notes(scan: Scan, location: Location) -> Iterator[str]:
+def _scan_notes(t1w: Volume, location: Location) -> Iterator[str]:
     if location.stripped:
         yield 'The scan is skull-stripped, so CSF is only what stripping left.'
-    if (coarsest := scan.grid.spacing.max()) > MAX_SLICE_MM:
+    elif visible_air_ml(t1w, location) < MIN_AIR_ML:
+        yield (
+            'The air round the head was erased or cropped away. SPM12 can go astray on such a '
+            "scan, and its volumes then differ from the built-in model's by 10 % or more."
+        )
+    if (coarsest := t1w.grid.spacing.max()) > MAX_SLICE_MM:
         yield f'Voxels of {coarsest:.1f} mm mix the tissues, which biases their volumes.'
 
 
 def _builtin(
     images: list[Volume], location: Location, gaussians: int, request: TissueRequest
 ) -> tuple[np.ndarray, _Region]:
+    """Fit our own model, and give its probabilities of GM, WM and CSF with its region."""
     channels = as_channels(images, stripped=location.stripped)
     anat2std = np.linalg.inv(location.std2anat_xfm)
     model = UnifiedModel(channels, load_priors(), anat2std, gaussians)
-    if not np.all(np.diff(model.mixture.class_means()[[2, 0, 1], 0]) > 0):
+    if not np.all(np.diff(model.mixture.class_means()[[CSF, GM, WM], 0]) > 0):
         raise DataError('CSF, grey and white matter do not brighten in turn, as in a T1w they do')
-    (maps, mask), positions = model.classify(), None
+    maps, mask = model.classify()
+    follow_neighbours(maps, channels.grid.spacing)
+    positions = None
     if request.arteries or request.nuclei:
         positions = model.placing.positions(list(map(np.arange, mask.shape)))[:, mask]
         positions += [each.nearest(positions) for each in template_shifts()]
@@ -140,6 +157,7 @@ def _upright(images: list[Volume], location: Location) -> list[Volume]:
 
 
 def _volumes_ml(maps: np.ndarray, voxel_mm3: float, location: Location) -> list[float]:
+    """Sum each tissue's map, or raise :class:`DataError` if the fit has gone astray."""
     mm3 = maps.sum(axis=(1, 2, 3), dtype=np.int64) * voxel_mm3 / summaries.LEVELS
     grey, white, fluid = mm3 / location.cranium_mm3
     checks = [(grey + white, BRAIN_SHARES), (white, WHITE_SHARES)]

@@ -53,7 +53,7 @@ class Spm12:
             mount.host.mkdir()
             names = [f'channel{index}.nii' for index in range(len(images))]
             for name, image in zip(names, images, strict=True):
-                nb.save(nb.Nifti1Image(image.data, image.affine), mount.host / name)
+                nb.save(nb.Nifti1Image(_as_stored(image.data), image.affine), mount.host / name)
             paths = [self.launcher.seen(mount) / name for name in names]
             (mount.host / 'job.m').write_text(batch(paths, gaussians))
             env = thread_variables(self.launcher.config.threads or 1)
@@ -67,6 +67,14 @@ class Spm12:
         if not all(each.grid.matches(images[0].grid) for each in maps):
             raise DataError(f"{NAME}'s maps do not lie on the scan; see {log.name}")
         return np.array([each.data for each in maps], np.float32)
+
+
+def _as_stored(data: np.ndarray) -> np.ndarray:
+    """Give whole numbers an integer type, since only then does SPM12 dither away their steps."""
+    whole = np.rint(data)
+    # The few voxels that were clipped to a percentile need not be whole.
+    is_whole = np.count_nonzero(whole != data) < 1e-3 * data.size
+    return whole.astype(np.int32) if is_whole and 1 < whole.max() < 2**31 else data
 
 
 def _find(config: ToolConfig) -> tuple[Launcher, list[str]]:

@@ -5,20 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
+from hipseg_bids.extras.tissue.cleaning import remove_strays
 from hipseg_bids.extras.tissue.deformation import Placing, normalised
 from hipseg_bids.extras.tissue.fields import SmoothField
 from hipseg_bids.extras.tissue.mixture import Mixture
 from hipseg_bids.imaging.grids import Grid
-from hipseg_bids.imaging.patches import bounding_window, padded
-from hipseg_bids.imaging.priors import BRAIN, CLASSES, CSF, GM, WM, Priors
+from hipseg_bids.imaging.priors import BRAIN, CLASSES, CSF, Priors
 
 OUTER_GAUSSIANS = (3, 4, 2)  # for bone, soft tissue and air
-# Those of the brain are fitted to each head. The rest end the cranium where SPM12 ends it.
-CLASS_WEIGHTS = (1.0, 1.0, 1.0, 1.75, 1.75, 0.8)
-# A stripped scan keeps those of a typical head, since fitted ones differ between its rescans.
-STRIPPED_WEIGHTS = (1.1, 0.85, 0.85, *CLASS_WEIGHTS[3:])
+OUTER_WEIGHTS = (1.75, 1.75, 0.8)  # of their priors; these end the cranium where SPM12 ends it
+TYPICAL_WEIGHTS = (1.1, 0.85, 0.85)  # of the priors of GM, WM and CSF
+# Fitted freely, those weights follow noise and pose. This draws them about halfway back.
+WEIGHT_STIFFNESS = 0.2
 # A brain tissue's Gaussians start almost alike, as SPM12's do, and part only if the image asks for
 # it. Started far apart, one of them settles on a neighbouring tissue.
 SPREADS = (0.12, 0.06, 0.003, 1.0, 1.0, 1.0)
@@ -27,8 +26,7 @@ SINGLE_ROUNDS, SINGLE_STEPS = 4, 6  # with one Gaussian a class
 ROUNDS, STEPS = 12, 12
 SLAB_VOXELS = 200_000
 MIN_BRAIN_PRIOR = 0.01
-RARE = 1e-3
-REACH_MM, MIN_PIECE_MM3 = 3.0, 2000
+RARE = 1e-3  # the odds that stripping erased brain
 
 
 @dataclass(frozen=True)
@@ -46,13 +44,33 @@ class Channels:
 
 
 class UnifiedModel:
-    """Fits itself to ``channels``, with ``gaussians`` for each brain tissue."""
+    """A model that fits itself to ``channels``.
+
+    Parameters
+    ----------
+    channels, priors
+        The scan, and where each class is expected in the template.
+    anat2std_xfm
+        The affine from the scan to the template, from which the deformation starts.
+    gaussians
+        The number of Gaussians for each brain tissue.
+    free_weights
+        Whether to fit the brain tissues' weights without regard to a typical head's, which are
+        not known for priors that are still being made. A stripped scan's are never fitted.
+    """
 
     def __init__(
-        self, channels: Channels, priors: Priors, anat2std_xfm: np.ndarray, gaussians: int
+        self,
+        channels: Channels,
+        priors: Priors,
+        anat2std_xfm: np.ndarray,
+        gaussians: int,
+        *,
+        free_weights: bool = False,
     ) -> None:
         self.channels = channels
-        weights = STRIPPED_WEIGHTS if channels.stripped else CLASS_WEIGHTS
+        self._stiffness = 0.0 if free_weights else WEIGHT_STIFFNESS
+        weights = ((1.0, 1.0, 1.0) if free_weights else TYPICAL_WEIGHTS) + OUTER_WEIGHTS
         self.placing = placing = Placing(priors, channels.grid, anat2std_xfm, weights)
         self._raw = self._values = placing.samples(channels.data)
         self._seen = ~placing.samples(channels.blank)
@@ -68,17 +86,17 @@ class UnifiedModel:
         for _ in range(ROUNDS):
             self._improve(STEPS)
 
-    def _weights(self, values: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    def _posterior(self, values: np.ndarray, expected: np.ndarray) -> np.ndarray:
         return normalised(self.mixture.densities(values) * expected[self.mixture.classes])
 
     def _improve(self, steps: int) -> None:
         """Take ``steps`` for the mixture and class weights, then one for the bias and shape."""
         placing = self.placing
         for _ in range(steps):
-            weights = self._weights(self._values, placing.expected) * self._seen
+            weights = self._posterior(self._values, placing.expected) * self._seen
             self.mixture = Mixture.fitted(self._values, weights, self.mixture.classes)
             if not self.channels.stripped:
-                placing.reweigh(self.mixture.by_class(weights, 3))
+                placing.reweigh(self.mixture.by_class(weights, 3), self._stiffness)
         slope, curvature = self.mixture.gain_derivatives(self._values, weights)
         posterior = self.mixture.by_class(weights, len(CLASSES))
         posterior[:, ~self._seen] = self._when_blank(placing.expected[:, ~self._seen])
@@ -105,22 +123,7 @@ class UnifiedModel:
             inside = possible[slab] & ~self.channels.blank[slab]
             gain = np.exp(self.log_gain.between(placing.on_lattice(indices))[:, inside])
             values = np.ascontiguousarray(self.channels.data[:, slab][:, inside] * gain)
-            weights = self._weights(values, placing.expected_at(positions[:, inside]))
+            weights = self._posterior(values, placing.expected_at(positions[:, inside]))
             maps[:, slab][:, inside] = self.mixture.by_class(weights, 3)
-        _remove_strays(maps, self.channels.grid.spacing)
+        remove_strays(maps, self.channels.grid.spacing)
         return maps, possible
-
-
-def _remove_strays(maps: np.ndarray, spacing: np.ndarray) -> None:
-    """Drop grey and white matter that is cut off from the brain; it is dura or marrow."""
-    brain = maps[GM] + maps[WM] > 0.5
-    if not brain.any():
-        return
-    window = padded(bounding_window(brain), 4, brain.shape)
-    pieces, _ = ndimage.label(ndimage.binary_erosion(brain[window]))
-    sizes = np.bincount(pieces.ravel()) * spacing.prod()
-    sizes[0] = 0
-    reach = 2 * np.round(REACH_MM / spacing).astype(int) + 1
-    kept = np.zeros_like(brain)
-    kept[window] = ndimage.maximum_filter((sizes > MIN_PIECE_MM3)[pieces], reach)
-    maps[:CSF] *= kept
