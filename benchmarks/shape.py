@@ -50,6 +50,14 @@ def profiles(root: Path, output_dir: Path) -> pd.DataFrame:
     return areas
 
 
+def end_of_head(output_dir: Path, areas: pd.DataFrame) -> None:
+    """Report the position before which the mean profile holds the head's share of the volume."""
+    volumes = common.table(output_dir, 'volumes').groupby('structure')['volume_mm3'].mean()
+    sums = integrate.cumulative_trapezoid(areas.mean(), initial=0)
+    end = np.interp(volumes['head'] / volumes['hippocampus'], sums / sums[-1], areas.columns)
+    print(f'The head ends at position {end:.2f}')
+
+
 def compare(areas: pd.DataFrame, one: str, other: str) -> None:
     """Report the difference between the scans whose names end in ``one`` and in ``other``."""
     renamed = (
@@ -105,17 +113,36 @@ def smaller_head(scan: Volume, parts: np.ndarray) -> Volume:
     return shrink(scan, parts == LEFT_HEAD, LOSS_PERCENT, 'fluid')[0]
 
 
-def resected_front(scan: Volume, parts: np.ndarray) -> Volume:
-    """Fill the front of the head, and three voxels round it, with fluid."""
-    head = Volume(parts == LEFT_HEAD, scan.affine)
+def cavity(parts: Volume) -> np.ndarray:
+    """Mark the front of the left head, and three voxels round it."""
+    head, body = (Volume(parts.data == value, parts.affine) for value in (LEFT_HEAD, LEFT_BODY))
     voxels = np.argwhere(head.data)
-    forwards = head.centre_of_mass() - Volume(parts == LEFT_BODY, scan.affine).centre_of_mass()
-    depths = voxels @ (forwards @ scan.affine[:3, :3])
-    gone = np.zeros(parts.shape, bool)
+    depths = voxels @ ((head.centre_of_mass() - body.centre_of_mass()) @ parts.affine[:3, :3])
+    gone = np.zeros(head.data.shape, bool)
     gone[tuple(voxels[depths > np.quantile(depths, 1 - RESECTED_SHARE)].T)] = True
-    gone = ndimage.binary_dilation(gone, iterations=3, mask=gone | (parts == 0))
-    fluid = 0.3 * np.median(scan.data[head.data])
+    return ndimage.binary_dilation(gone, iterations=3, mask=gone | (parts.data == 0))
+
+
+def resected_front(scan: Volume, parts: np.ndarray) -> Volume:
+    fluid, gone = (
+        0.3 * np.median(scan.data[parts == LEFT_HEAD]),
+        cavity(Volume(parts, scan.affine)),
+    )
     return Volume(np.where(gone, fluid, scan.data).astype(np.float32), scan.affine)
+
+
+def correct_resections(measured: Path, study: Path) -> None:
+    """Save the intact masks less the cavities as corrections, and run the group level again."""
+    output_dir = study.with_name(f'{study.name}-out')
+    for person in (path for path in study.glob('sub-*') if not path.is_symlink()):
+        stem = f'{person.name}/anat/{person.name}_seg'
+        labels = common.load(measured / f'{stem}-hipnet_dseg.nii.gz')
+        gone = cavity(common.load(measured / f'{stem}-hipnet_desc-parts_dseg.nii.gz'))
+        edit = nb.Nifti1Image(labels.data * ~gone, labels.affine)
+        nb.save(edit, output_dir / f'{stem}-edited_dseg.nii.gz')
+    common.cost_of([*common.APP, study, output_dir, 'group', '--no-reports'])
+    print('With corrected masks:')
+    report_tests(output_dir)
 
 
 def simulate(root: Path, measured: Path, study: Path, change: Change) -> None:
@@ -131,13 +158,17 @@ def simulate(root: Path, measured: Path, study: Path, change: Change) -> None:
             (study / name).symlink_to(path.parents[1].resolve())
     people.to_csv(study / 'participants.tsv', sep='\t', index=False, na_rep='n/a')
     profiles(study, output_dir := study.with_name(f'{study.name}-out'))
+    report_tests(output_dir)
+
+
+def report_tests(output_dir: Path) -> None:
     tests = common.table(output_dir, 'shape_tests')
     for hemi, rows in tests.groupby('hemi'):
         clear = rows[rows['p_overall'] < LEVEL]
         print(
             f'  {hemi}: the largest t is at {rows.loc[rows["t"].abs().idxmax(), "position"]}; '
             f'clear at {list(clear["position"])}; of those, in doubt at '
-            f'{list(clear.loc[clear["p_aligned"] >= LEVEL, "position"])}'
+            f'{list(clear.loc[clear["place_in_doubt"], "position"])}'
         )
     print(common.table(output_dir, 'shape_lengths').to_string(), flush=True)
 
@@ -159,8 +190,10 @@ def main() -> None:
         cost(data_dir / 'oasis', folder)
         compare(profiles(data_dir / 'oasis', folder / 'shape'), 'ses-1', 'ses-2')
         areas = profiles(more, folder / 'more')
+        end_of_head(folder / 'more', areas)
         for change in smaller_head, resected_front:
             simulate(more, folder / 'more', folder / change.__name__, change)
+        correct_resections(folder / 'more', folder / resected_front.__name__)
         null_rate(more, areas)
         null_rate(data_dir / 'ixi', profiles(data_dir / 'ixi', folder / 'ixi'))
         invariance(data_dir, folder)

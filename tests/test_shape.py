@@ -175,12 +175,20 @@ def test_the_group_level_places_a_loss_and_doubts_one_that_is_due_to_length(tmp_
     assert list(left.query('p_overall < 0.05')['position']) == list(POSITIONS[POSITIONS < 0.35])
     misplaced = right.query('p_overall < 0.05 and position > 0.4')
     assert len(misplaced) > 5
-    assert misplaced['p_aligned'].min() > 0.05
+    assert misplaced['place_in_doubt'].all()
+    assert not left['place_in_doubt'].any()
+    assert 'may be at the wrong place' in done.stderr
     page = (out / 'group.html').read_text()
     assert 'left hippocampus is thinner in AD than in CN at positions 0 to 0.325' in page
     assert 'Its axis is also shorter in AD' in page
     assert 'may be at the wrong place' in page
     assert 'much shorter than most' in done.stderr
+
+    flags = '--group-column', 'memory', '--covariates', 'sex', '--no-reports'
+    run_app(tmp_path / 'bids', out, 'group', *flags)
+    slopes = table(out, 'shape_tests').query('hemi == "L"').set_index('position')
+    assert slopes.loc[0.2, 'estimate'] > 0
+    assert slopes.loc[0.2, 'p_corrected'] < 0.05 < slopes.loc[0.8, 'p_corrected']
 
 
 def assert_integrates(study, method):

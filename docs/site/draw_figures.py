@@ -210,6 +210,7 @@ def draw_shape(folder: Path) -> None:
     study, results = folder / 'study', folder / 'results'
     write_study(study)
     flags = '--segmenters', 'hipnet', '--no-reports', '--session-label', 1
+    shutil.rmtree(study / 'sub-sim10')  # the scan that the tutorial rejects
     _run('hipseg_bids', study, results, 'participant', '--shape', *flags)
     _run('hipseg_bids', study, results, 'group', '--controls', 'group=control')
     copy_chart(results, 'shape', 'shape')

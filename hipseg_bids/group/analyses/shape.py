@@ -30,7 +30,7 @@ from hipseg_bids.reports.charts import MAX_SERIES
 from hipseg_bids.reports.table_views import p_text
 
 LEVEL = 0.05
-SHORT_SHARE = 0.8  # of the study's median length
+SHORT_SHARE = 0.8  # of the upper quartile of the lengths, which is that of an intact side
 MEANINGS = {
     'position': "The share of the axis's length, from 0 at the front to 1 at the back.",
     'mean': 'The mean area in mm², not adjusted.',
@@ -42,6 +42,9 @@ MEANINGS = {
         'The larger of two such values as p_corrected, with the profiles laid out in millimetres '
         'from the front and from the back; 1 if the sign changes. Unless this is small too, the '
         'difference here may only be due to a difference in length.'
+    ),
+    'place_in_doubt': (
+        'true if p_overall and the p of the lengths are under 0.05, and p_aligned is not.'
     ),
 }
 
@@ -55,6 +58,10 @@ class Comparison:
     areas: ProfileTest
     p_aligned: np.ndarray
     length: ProfileTest
+
+    @property
+    def lengths_differ(self) -> bool:
+        return bool(self.length.p[0] < LEVEL)
 
 
 def shape(cohort: Cohort, sample: Sample) -> Iterator[Block]:
@@ -75,11 +82,21 @@ def shape(cohort: Cohort, sample: Sample) -> Iterator[Block]:
     tests = _tests(comparisons, areas.columns, sample) if comparisons else None
     if tests is not None:
         yield from _findings(comparisons, tests, sample)
+        if tests['place_in_doubt'].any():
+            yield Alert(
+                'The hippocampi differ in length, so some differences in shape may be at the '
+                'wrong place. See place_in_doubt in group/shape_tests.tsv.'
+            )
     yield from _short_sides(lengths)
+    if lacking := sorted(set(sample.people.index) - set(rows['scan'])):
+        yield Alert(f'These analysed scans have no shape; give --shape for {listed(lacking)}.')
     means = _means(rows, sample.people['group'] if comparisons else None)
     caption = 'The mean area, with a band of two standard errors, before any adjustment.'
     if tests is not None:
-        caption += ' Below is the t statistic, with dots where p_overall is under 0.05.'
+        caption += (
+            ' Below is the t statistic, with dots where the corrected p is under 0.05. A dot is '
+            'hollow if a difference in length puts its place in doubt.'
+        )
     yield Chart('shape', partial(shape_charts.profiles, means, tests, LEVEL), caption)
     yield Table('shape_means', means, shown=False, meanings=MEANINGS)
     if tests is not None:
@@ -132,17 +149,22 @@ def _compare(
 
 
 def _tests(comparisons: list[Comparison], positions: pd.Index, sample: Sample) -> pd.DataFrame:
+    """Give the rows of ``shape_tests.tsv``, indexed by their comparison's place in the list."""
     family = [each.areas for each in comparisons]
-    frames = (
-        pd.DataFrame(
-            each.keys
-            | {'position': positions, 'estimate': each.areas.estimates, 't': each.areas.t[0]}
-            | {'p': each.areas.p, 'p_corrected': each.areas.corrected()}
-            | {'p_overall': each.areas.corrected(family), 'p_aligned': each.p_aligned},
-            index=[index] * len(positions),
-        )
-        for index, each in enumerate(comparisons)
-    )
+    frames = []
+    for index, each in enumerate(comparisons):
+        test, overall = each.areas, each.areas.corrected(family)
+        columns = {
+            'position': positions,
+            'estimate': test.estimates,
+            't': test.t[0],
+            'p': test.p,
+            'p_corrected': test.corrected(),
+            'p_overall': overall,
+            'p_aligned': each.p_aligned,
+            'place_in_doubt': each.lengths_differ & (overall < LEVEL) & (each.p_aligned >= LEVEL),
+        }
+        frames.append(pd.DataFrame(each.keys | columns, index=[index] * len(positions)))
     return pd.concat(frames).assign(covariates=' '.join(sample.covariates))
 
 
@@ -160,7 +182,7 @@ def _findings(comparisons: list[Comparison], tests: pd.DataFrame, sample: Sample
                 f'{each.subject} at {_stretches(own["position"], positions)} '
                 f'({p_text(own["p_overall"].min())} at best).'
             )
-        if each.length.p[0] < LEVEL:
+        if each.lengths_differ:
             yield _effect_of_length(each, rows, positions)
     yield (
         f'Position 0 is the front and 1 the back. {adjustment(sample)}, the areas were compared '
@@ -175,7 +197,7 @@ def _effect_of_length(comparison: Comparison, clear: pd.DataFrame, positions: np
         f'Its axis is also {change} {comparison.subject} ({p_text(comparison.length.p[0])}), and '
         'a loss at one end moves every position.'
     )
-    doubtful = clear.loc[clear['p_aligned'] >= LEVEL, 'position']
+    doubtful = clear.loc[clear['place_in_doubt'], 'position']
     if doubtful.empty:
         return f'{start} But the difference stays with the hippocampi aligned at either end.'
     return (
@@ -193,7 +215,7 @@ def _stretches(chosen: pd.Series, positions: np.ndarray) -> str:
 
 
 def _short_sides(lengths: pd.Series) -> Iterator[Alert]:
-    short = lengths[lengths < SHORT_SHARE * lengths.median()]
+    short = lengths[lengths < SHORT_SHARE * lengths.quantile(0.75)]
     if len(short):
         yield Alert(
             'These hippocampi are much shorter than most, so their positions in group/shape.tsv '

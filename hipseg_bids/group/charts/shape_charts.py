@@ -60,6 +60,8 @@ def _statistics(axes: Axes, tests: pd.DataFrame, level: float) -> None:
     for index, (name, rows) in enumerate(comparisons):
         shade, clear = series_colour(index + 4), rows[rows['p_overall'] < level]
         axes.plot(rows['position'], rows['t'], color=shade, linewidth=1, label=name)
-        axes.plot(clear['position'], clear['t'], 'o', color=shade, markersize=3.5)
+        for in_doubt, own in clear.groupby('place_in_doubt'):
+            face = 'white' if in_doubt else shade
+            axes.plot(own['position'], own['t'], 'o', color=shade, markersize=4, mfc=face)
     if 0 < len(comparisons) <= MAX_SERIES:
         axes.legend(fontsize=8, frameon=False)
