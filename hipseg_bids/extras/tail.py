@@ -6,7 +6,7 @@ The method's own ``body`` keeps the tail. Two further parts and a further image 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -63,6 +63,7 @@ class Tail(Extra[Request, Boundary]):
         for hemi in HEMIS:
             body = result.mask((hemi, BODY))
             depths = plane.depths(body, scan.grid)
+            added[hemi, BODY] = body  # which need then not be selected again
             added[hemi, BODY_WITHOUT_TAIL] = Patch(body.data & (depths <= 0), body.window)
             added[hemi, TAIL] = Patch(body.data & (depths > 0), body.window)
             if (whole := reported.get((hemi, BODY))) is not None:
@@ -121,10 +122,8 @@ def three_parts(result: Result) -> Patch:
     """Give the head, body and tail of such a result as one label image."""
     parts = {value: result.mask(region) for region, value in _values(result).items()}
     window = common_window(parts.values())
-    labels = np.zeros([each.stop - each.start for each in window], np.uint8, 'F')
-    for value, part in parts.items():
-        labels[part.within(window)] = value
-    return Patch(labels, window)
+    layers = (Patch(part.data * np.uint8(value), part.window) for value, part in parts.items())
+    return Patch(reduce(np.add, (layer.within(window) for layer in layers)), window)
 
 
 EXTRA = Tail()

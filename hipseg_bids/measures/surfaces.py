@@ -13,7 +13,8 @@ from hipseg_bids.imaging.grids import Volume
 
 BLUR_VOXELS, MARGIN = 0.8, 2
 CLEARANCE = 0.01  # keeps each voxel's centre on its own side of the surface
-HALVINGS = 8
+STEP = 0.6  # the change of level that moves the surface by the whole of the blurred rim
+MAX_TRIES, TOLERANCE = 10, 0.005  # the share by which the volume may be off
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,12 @@ def surface_of(mask: Volume) -> Surface:
     blurred = ndimage.gaussian_filter(inside.astype(np.float32), BLUR_VOXELS)
     wanted, level = np.count_nonzero(inside) * mask.grid.voxel_mm3, 0.5
     # Smoothing shrinks a convex shape, so the level is sought that gives the volume back.
-    for halving in range(HALVINGS):
+    rim_mm3 = np.count_nonzero(np.abs(blurred - 0.5) < 0.25) * mask.grid.voxel_mm3
+    for _ in range(MAX_TRIES):
         surface = _contour(inside, blurred, level, mask.affine)
-        level += np.sign(surface.volume_mm3 - wanted) / 2 ** (halving + 2)
+        if abs(excess := surface.volume_mm3 - wanted) < TOLERANCE * wanted:
+            break
+        level = float(np.clip(level + STEP * excess / (rim_mm3 or wanted), 0, 1))
     return surface
 
 
