@@ -2,9 +2,12 @@
 
 import shutil
 
+import numpy as np
 import pytest
+from scipy import ndimage
 
 from benchmarks import common, invariance
+from benchmarks.simulations import flooded
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.measures.evidence import quality_rows
@@ -67,6 +70,18 @@ def test_stripping_to_the_brain_leaves_the_volume(data_dir):
     head = next(invariance.aomic_heads(data_dir))
     whole, stripped = map(invariance.segment, (head.scan, head.masked(head.brain)))
     assert abs(invariance.differences(stripped, whole)['volume']) < 1
+
+
+def test_a_resection_cavity_is_not_counted_as_hippocampus(data_dir):
+    scan = next(iter(common.oasis(data_dir, people=1)))
+    intact = invariance.segment(scan.image).labels == 17
+    forward = np.indices(intact.shape, sparse=True)
+    forward = sum(a * b for a, b in zip(scan.image.affine[1, :3], forward, strict=True))
+    gone = intact & (forward > np.quantile(forward[intact], 0.7))
+    cavity = ndimage.binary_dilation(gone, iterations=3, mask=gone | ~intact)
+    ventricles = ndimage.binary_erosion(np.isin(scan.labels, common.MANUAL_VENTRICLES))
+    left = invariance.segment(flooded(scan.image, cavity, ventricles)).labels == 17
+    assert intact.sum() - left.sum() == pytest.approx(gone.sum(), rel=0.2)
 
 
 def test_head_size_is_right_or_absent_after_processing(data_dir):

@@ -126,10 +126,12 @@ def _refill_cisterns(data: np.ndarray, voxel2box: np.ndarray) -> None:
     sample = data[::3, ::3, ::3]
     if sample.min() == 0 < sample.max():
         *slopes, start = (voxel2box[1] / CISTERN_FADE).tolist()
-        x, y, z = np.indices(data.shape, np.float32, sparse=True)
-        fluid = (CISTERN_END / CISTERN_FADE - start - slopes[0] * x - slopes[1] * y) - slopes[
-            2
-        ] * z
+        steps = (
+            slope * np.arange(size, dtype=np.float32)
+            for slope, size in zip(slopes, data.shape, strict=True)
+        )
+        x, y, z = np.meshgrid(*steps, indexing='ij', sparse=True)
+        fluid = CISTERN_END / CISTERN_FADE - start - x - y - z
         fluid.clip(0, 1, out=fluid)
         fluid *= FLUID_SHARE * np.median(sample[sample > 0])
         np.copyto(data, fluid, where=data == 0)

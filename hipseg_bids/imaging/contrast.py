@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 from nibabel.affines import apply_affine
 
@@ -13,6 +15,12 @@ from hipseg_bids.imaging.priors import CSF, WM
 # in T2w and FLAIR.
 T1W_ABOVE, OTHER_BELOW = 0.05, -0.06
 DARK_SHARE = 0.4  # of the way from the median to the darkest voxels
+# The BIDS name of a scan that follows a contrast agent.
+ENHANCED = re.compile(
+    r'_ce-(?!(no|non|none|pre|off|native|false|0)(gad|gd|contrast)?(_|$))'
+    r'|_(acq|rec|desc)-(?![^_]*(pre|non?)(gad|gd|contrast))([^_]*(gad|gd|contrast)|ce(_|$))',
+    re.IGNORECASE,
+)
 
 
 def read_contrast(scan: Volume, std2anat_xfm: np.ndarray) -> str | None:

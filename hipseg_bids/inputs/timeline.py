@@ -6,7 +6,6 @@ Everything that needs a first scan, a baseline or an interval asks here.
 from __future__ import annotations
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hipseg_bids.errors import UsageError, listed
+from hipseg_bids.imaging.contrast import ENHANCED
 from hipseg_bids.inputs.age_and_sex import DAYS_IN_YEAR, age_columns, read_ages
 from hipseg_bids.inputs.dates import Date, read_dates
 from hipseg_bids.inputs.participants import Participants, Visit
@@ -29,11 +29,6 @@ HOW_TO_ORDER = (
 SAME_INTERVAL_YEARS = 0.01  # both readings of an ambiguous date may give the same interval
 MIN_YEARS = 0.1  # over less, a yearly rate would only magnify the noise
 LONGEST_YEARS = 50  # MRI has not existed for longer
-ENHANCED = re.compile(
-    r'_ce-(?!(no|non|none|pre|off|native|false|0)(gad|gd|contrast)?(_|$))'
-    r'|_(acq|rec|desc)-(?![^_]*(pre|non?)(gad|gd|contrast))([^_]*(gad|gd|contrast)|ce(_|$))',
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hipseg_bids.imaging.contrast import ENHANCED
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
-from hipseg_bids.inputs.timeline import ENHANCED
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, OK
 from hipseg_bids.measures.metrics import dice
 from hipseg_bids.measures.quality import FAIL, Evidence, asymmetry, finding, judge, scan_concerns

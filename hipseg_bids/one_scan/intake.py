@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hipseg_bids.errors import MissingInputError, UsageError
+from hipseg_bids.imaging.contrast import ENHANCED
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.imaging.single_scans import (
     IMAGE_ENDINGS,
@@ -15,7 +16,6 @@ from hipseg_bids.imaging.single_scans import (
     scan_of_file,
     with_head,
 )
-from hipseg_bids.inputs.timeline import ENHANCED
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.imaging.patches import NOWHERE, Patch, bounding_window, most_probable, padded
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
+from hipseg_bids.measures.cavities import cavities
 from hipseg_bids.measures.evidence import is_enhanced
 from hipseg_bids.measures.quality import wrong_contrast
 from hipseg_bids.measures.results import Segmentation
@@ -72,11 +73,13 @@ class BoxSegmenter(Segmenter):
         }
         if not opinions:
             raise DataError('both hippocampi lie outside the field of view')
-        probabilities, reported = {}, {}
+        probabilities, reported, doubts = {}, {}, {}
         factors = volume_factors(self.calibration)[self.data_file]
         for hemi, opinion in opinions.items():
+            tissue = ~_fluid(scan, hemi, opinion)
+            doubts[hemi] = doubt(opinion.hippocampus, tissue)
             for structure, raw in (HIPPOCAMPUS, opinion.hippocampus), (AMYGDALA, opinion.amygdala):
-                probability = Volume(without_islands(raw), opinion.affine)
+                probability = Volume(without_islands(raw * tissue), opinion.affine)
                 probabilities[LABELS[hemi, structure]] = _on_grid(probability, scan.grid)
                 shares = partial_volume(probability.data) * factors[structure]
                 reported[hemi, structure] = float(shares.sum())
@@ -84,7 +87,6 @@ class BoxSegmenter(Segmenter):
                     reported[hemi, 'head'] = float(shares[opinion.anterior > 0.5].sum())
                     reported[hemi, 'body'] = float(shares[opinion.anterior <= 0.5].sum())
         labels = most_probable(probabilities)
-        doubts = {hemi: doubt(opinion.hippocampus) for hemi, opinion in opinions.items()}
         parts = self._divide(labels, opinions, scan) if self.parts else None
         soft = {hemi: probabilities[LABELS[hemi, HIPPOCAMPUS]] for hemi in opinions}
         return Segmentation(labels, parts, reported, doubts, probabilities=soft)
@@ -99,6 +101,16 @@ class BoxSegmenter(Segmenter):
             values = np.where(head, self.parts[hemi, 'head'], self.parts[hemi, 'body'])
             parts += Patch((values * mask.data).astype('u1'), mask.window).within(labels.window)
         return Patch.around(parts, labels.window)
+
+
+def _fluid(scan: Scan, hemi: str, opinion: Opinion) -> np.ndarray:
+    """Find the cavities of a T1w, on the grid of an opinion."""
+    box, shape = scan.boxes[hemi], opinion.hippocampus.shape
+    if scan.contrast != 'T1w':
+        return np.zeros(shape, bool)
+    corner = np.rint(np.linalg.solve(box.affine, opinion.affine)[:3, 3]).astype(int)
+    window = tuple(map(slice, corner, corner + shape))
+    return cavities(box.data[window], opinion.hippocampus)
 
 
 def view_with_network(weights: Path, box: Box, threads: int) -> tuple[np.ndarray, np.ndarray]:
@@ -163,7 +175,7 @@ def partial_volume(probability: np.ndarray) -> np.ndarray:
     return np.clip((probability - HALO) / (1 - 2 * HALO), 0, 1)
 
 
-def doubt(probability: np.ndarray) -> float:
-    """Give one minus the Dice that the mask would have if the probabilities were right."""
-    inside = probability > 0.5
+def doubt(probability: np.ndarray, kept: np.ndarray | bool = True) -> float:
+    """Give one minus the Dice that the ``kept`` mask would have if the probabilities held."""
+    inside = (probability > 0.5) & kept
     return float(1 - 2 * probability[inside].sum() / (probability.sum() + inside.sum() + 1e-6))
