@@ -19,7 +19,7 @@ from hipseg_bids.extras.tissue.fitting import segment_tissues
 from hipseg_bids.extras.tissue.request import TissueRequest
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.locating import locate
-from hipseg_bids.imaging.priors import AIR, CSF, PRIOR_GRID, load_priors
+from hipseg_bids.imaging.priors import CSF, PRIOR_GRID, load_priors
 from tests.helpers import HIPNET_ALONE, dice, run_app, run_both, save, table, voxels
 from tests.test_participant import assert_valid_bids
 
@@ -150,14 +150,14 @@ def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(one_scan, 
     assert len(list(tmp_path.glob('out/sub-01/anat/*probseg.nii.gz'))) == 3
 
 
-@pytest.mark.parametrize(('fluid', 'erased'), [(1, False), (0.1, True)])
-def test_little_fluid_and_erased_air_get_warnings(scan, tmp_path, fluid, erased):
+@pytest.mark.parametrize(('fluid', 'margin'), [(1, 15), (0.1, 0)])
+def test_little_fluid_and_a_tight_crop_get_warnings(scan, tmp_path, fluid, margin):
     random, logs = np.random.default_rng(0), load_priors().logs.copy()
     logs[..., :CSF] -= np.log(fluid) * (load_priors().intracranial.data > 0.5)[..., None]
     classes = (logs + random.gumbel(size=logs.shape)).argmax(axis=-1)
     data = np.take([0.65, 1, 0.3, 0.1, 0.8, 0.03], classes) + random.normal(0, 0.03, classes.shape)
-    data = np.abs(data) * ~(erased & (logs[..., AIR] > np.log(0.5)))
-    head = Volume(np.float32(data), PRIOR_GRID.affine)
+    affine = PRIOR_GRID.affine @ from_matvec(np.eye(3), [-margin] * 3)
+    head = Volume(np.pad(np.abs(data, dtype='f4'), margin), affine)
     location = replace(
         scan.location,
         std2anat_xfm=np.eye(4),
@@ -170,7 +170,7 @@ def test_little_fluid_and_erased_air_get_warnings(scan, tmp_path, fluid, erased)
     warning = EXTRA.warning(segment_tissues(given, TissueRequest())[0])
     assert 'Voxels of 2.0 mm' in warning
     assert ('very little CSF' in warning) == (fluid < 1)
-    assert ('air round the head was erased' in warning) == erased
+    assert ('cropped tightly' in warning) == (margin == 0)
 
 
 def test_a_missing_engine_stops_the_job_first(one_scan, tmp_path):

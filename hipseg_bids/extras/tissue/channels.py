@@ -13,7 +13,7 @@ from hipseg_bids.extras.tissue.unified import Channels
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.halfway import register_heads
 from hipseg_bids.imaging.locating import Location, locate
-from hipseg_bids.imaging.priors import AIR, load_priors
+from hipseg_bids.imaging.priors import load_priors
 from hipseg_bids.imaging.reading import read_scan
 
 WORKING_MM = 1.0
@@ -34,18 +34,6 @@ def coverage(grid: Grid, location: Location) -> float:
     cranium = load_priors().intracranial.shrunk(4.0)
     points = apply_affine(location.std2anat_xfm @ cranium.affine, np.argwhere(cranium.data > 0.9))
     return float(grid.contains(points).mean())
-
-
-def visible_air_ml(image: Volume, location: Location) -> float:
-    """Measure the air round a head that is in view and was not set to zero.
-
-    SPM12 leaves zeros out of its fit. With no air left, it loses that class, and the others spread
-    into the wrong places.
-    """
-    priors = load_priors()
-    air = Volume(np.exp(priors.logs[..., AIR]), location.std2anat_xfm @ priors.affine).shrunk(4.0)
-    points = apply_affine(air.affine, np.argwhere(air.data > 0.9))
-    return np.count_nonzero(image.nearest(points.T, fill=0)) * air.grid.voxel_mm3 / 1000
 
 
 def aligned_t2w(path: Path, t1w: Volume, location: Location) -> Volume:

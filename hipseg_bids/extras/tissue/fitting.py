@@ -11,13 +11,7 @@ import numpy as np
 from hipseg_bids.errors import DataError
 from hipseg_bids.extras.tissue import summaries
 from hipseg_bids.extras.tissue.atlases import read_arteries, read_nuclei
-from hipseg_bids.extras.tissue.channels import (
-    aligned_t2w,
-    as_channels,
-    coverage,
-    read_working,
-    visible_air_ml,
-)
+from hipseg_bids.extras.tissue.channels import aligned_t2w, as_channels, coverage, read_working
 from hipseg_bids.extras.tissue.cleaning import follow_neighbours
 from hipseg_bids.extras.tissue.request import TissueRequest
 from hipseg_bids.extras.tissue.rows import ModelRow, TissueRow, TissueTables
@@ -39,7 +33,8 @@ MIN_FLUID_SHARE = 0.1  # of the three tissues; adults have about a fifth
 LITTLE_FLUID = (
     'There is very little CSF, as in a small child, so CSF and the total may be too low.'
 )
-MIN_AIR_ML = 50  # a head with its background has thousands
+# The field of view, in craniums. SPM12 went astray on heads under 3.8, and not on those over 5.
+MIN_VIEW = 4.5
 
 
 @dataclass(frozen=True)
@@ -123,10 +118,10 @@ def _channels(
 def _scan_notes(t1w: Volume, location: Location) -> Iterator[str]:
     if location.stripped:
         yield 'The scan is skull-stripped, so CSF is only what stripping left.'
-    elif visible_air_ml(t1w, location) < MIN_AIR_ML:
+    elif t1w.data.size * t1w.grid.voxel_mm3 < MIN_VIEW * location.cranium_mm3:
         yield (
-            'The air round the head was erased or cropped away. SPM12 can go astray on such a '
-            "scan, and its volumes then differ from the built-in model's by 10 % or more."
+            'The image is cropped tightly round the head. SPM12 often goes astray on such a scan, '
+            "and its volumes then differ from the built-in model's by 10 % or more."
         )
     if (coarsest := t1w.grid.spacing.max()) > MAX_SLICE_MM:
         yield f'Voxels of {coarsest:.1f} mm mix the tissues, which biases their volumes.'
