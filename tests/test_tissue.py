@@ -147,7 +147,7 @@ def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(one_scan, 
     run_both(one_scan, tmp_path / 'out', *flags, code=1)
     assert 'wrote no maps' in table(tmp_path / 'out', 'notices')['notice'][0]
     assert table(tmp_path / 'out', 'tissue')['gm_ml'][0] == row.gm_ml
-    assert len(list(tmp_path.glob('out/sub-01/anat/*probseg.nii.gz'))) == 3
+    assert len(list(tmp_path.glob('out/sub-01/anat/*label-[GWC]*probseg.nii.gz'))) == 3
 
 
 @pytest.mark.parametrize(('fluid', 'margin'), [(1, 15), (0.1, 0)])
