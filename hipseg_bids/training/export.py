@@ -1,7 +1,8 @@
 """Write a network as ONNX, and read it back.
 
 ONNX Runtime has fast kernels for 2D convolutions only. The graph therefore treats the first axis
-of a volume as a batch of slices, and joins each slice's neighbours along the channels.
+of a volume as a batch of slices, and convolves across them by Winograd's method. Where that gains
+nothing, it joins each slice's neighbours along the channels.
 """
 
 from __future__ import annotations
@@ -17,9 +18,9 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from hipseg_bids.training.unet import Layer, UNet
+from hipseg_bids.training.winograd import tile_size, tiling
 
 OPSET, IR_VERSION = 17, 8
-SLAB_SLICES = 4
 
 
 def write_onnx(network: UNet, shape: Sequence[int], path: Path, *, sigmoid: bool) -> None:
@@ -57,8 +58,11 @@ def write_onnx(network: UNet, shape: Sequence[int], path: Path, *, sigmoid: bool
 def read_onnx(path: Path, network: UNet) -> UNet:
     """Fold ``network``, and give it the weights of a file that :func:`write_onnx` wrote."""
     stored = {each.name: numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}
-    for name, weights in network.fold().state_dict().items():
-        # The file may lack the last outputs, which only training uses.
+    state = network.fold().state_dict()
+    # The file may lack the last outputs, which only training uses. They then find nothing.
+    state['last.weight'].zero_()
+    state['last.bias'].fill_(-20)
+    for name, weights in state.items():
         weights[tuple(map(slice, stored[name].shape))] = torch.tensor(stored[name])
     return network
 
@@ -95,11 +99,13 @@ class _Graph:
         return features
 
     def convolve(self, conv: Any, features: str) -> str:
-        if conv.kernel_size[0] > 1:
-            centres = np.arange(0, self.slices, conv.stride[0])
-            self.slices = len(centres)
-            features = self._neighbours(conv, self._padded(features), centres)
-        return self._convolve_planes(conv, features)
+        if conv.kernel_size[0] == 1:
+            return self._convolve_planes(conv, features)
+        if conv.stride[0] == 1 and conv.in_channels > 1:
+            return self._convolve_tiles(conv, features, range(self.slices))
+        centres = np.arange(0, self.slices, conv.stride[0])
+        self.slices = len(centres)
+        return self._convolve_planes(conv, self._neighbours(conv, features, centres))
 
     def double(self, features: str) -> str:
         larger = self.add('Resize', features, '', np.array([1, 1, 2, 2], np.float32), **_NEAREST)
@@ -111,24 +117,52 @@ class _Graph:
 
         This is done a few slices at a time, which then stay in the processor's cache.
         """
-        (layer,), name, padded = block, self.names[last], self._padded(features)
+        (layer,), name = block, self.names[last]
         weight = self.add('Transpose', f'{name}.weight', perm=[1, 0, 2, 3, 4])
         weight, slabs = self.reshape(weight, -1, last.in_channels, 1, 1), []
-        for centres in np.array_split(np.arange(self.slices), self.slices // SLAB_SLICES):
-            joined = self._neighbours(layer.conv, padded, centres)
-            slab = self.add('Relu', self._convolve_planes(layer.conv, joined))
-            slabs.append(self.add('Conv', slab, weight, f'{name}.bias'))
+        size = tile_size(self.slices)
+        for start in range(0, self.slices, size):
+            slab = self._convolve_tiles(layer.conv, features, range(start, start + size))
+            slabs.append(self.add('Conv', self.add('Relu', slab), weight, f'{name}.bias'))
         return self.add('Transpose', self.add('Concat', *slabs, axis=0), perm=[1, 0, 2, 3])
 
-    def _padded(self, features: str) -> str:
-        return self.add('Pad', features, np.array([1, 0, 0, 0] * 2))
-
-    def _neighbours(self, conv: Any, padded: str, centres: np.ndarray) -> str:
+    def _neighbours(self, conv: Any, features: str, centres: np.ndarray) -> str:
         """Join each of the slices ``centres`` with its two neighbours, along the channels."""
+        padded = self.add('Pad', features, np.array([1, 0, 0, 0] * 2))
         stacked = self.add('Gather', padded, centres[:, None] + np.arange(3))
-        plane = self.add('Shape', stacked, start=3)
-        shape = self.add('Concat', np.array([len(centres), 3 * conv.in_channels]), plane, axis=0)
-        return self.add('Reshape', stacked, shape)
+        return self._as_planes(stacked, len(centres), 3 * conv.in_channels, like=features)
+
+    def _as_planes(self, tensor: str, slices: int, channels: int, like: str) -> str:
+        plane = self.add('Shape', like, start=2)
+        return self.add(
+            'Reshape', tensor, self.add('Concat', np.array([slices, channels]), plane, axis=0)
+        )
+
+    def _mix(self, matrix: np.ndarray, tensor: str) -> str:
+        """Give the weighted sums of the tensor's equal parts, one for each row of ``matrix``."""
+        return self.add(
+            'MatMul', matrix.astype(np.float32), self.reshape(tensor, matrix.shape[1], -1)
+        )
+
+    def _convolve_tiles(self, conv: Any, features: str, slab: range) -> str:
+        """Give the slices ``slab`` of a convolution, in half of the usual multiplications."""
+        name, tiles = self.names[conv], tiling(len(slab))
+        groups = len(tiles.taps)
+        first, stop = max(slab.start - 1, 0), min(slab.stop + 1, self.slices)
+        near = features
+        if stop - first < self.slices:
+            near = self.add('Slice', features, np.array([first]), np.array([stop]))
+        mixed = self._mix(tiles.inputs[:, first - slab.start + 1 : stop - slab.start + 1], near)
+        mixed = self._as_planes(mixed, -1, groups * conv.in_channels, like=features)
+        weight = self._mix(
+            tiles.taps, self.add('Transpose', f'{name}.weight', perm=[2, 0, 1, 3, 4])
+        )
+        weight = self.reshape(weight, -1, conv.in_channels, 3, 3)
+        bias = self.reshape(self._mix(np.eye(groups, 1), f'{name}.bias'), -1)
+        products = self.add('Conv', mixed, weight, bias, group=groups, pads=[1] * 4)
+        return self._as_planes(
+            self._mix(tiles.outputs, products), -1, conv.out_channels, like=features
+        )
 
     def _convolve_planes(self, conv: Any, features: str) -> str:
         name = self.names[conv]
