@@ -103,13 +103,15 @@ def cut_box(scan: Volume, grid: Grid, *, refill: bool = False) -> Box:
     covered = scan.grid.covers(grid)
     if not covered.any():
         return Box(np.zeros(grid.shape, np.float32), grid.affine, covered)
-    crop = scan.cropped(scan.grid.window_around(grid.corners(), margin=2))
+    crop = scan.cropped(scan.grid.window_around(grid.corners(), margin=2)).in_memory_order()
     data = crop.data.astype(np.float32, order='C')
     if refill:
         _refill_cisterns(data, np.linalg.solve(grid.affine, crop.affine))
     # Clipping comes first because interpolation would spread a hot voxel over its neighbours.
     low, high = np.percentile(data[::2, ::2, ::2], [0.05, 99.95]).astype(np.float32)
-    data = (np.clip(data, low, high) - low) / ((high - low) or np.float32(1))
+    data.clip(low, high, out=data)
+    data -= low
+    data /= (high - low) or 1
     # Finer scans are blurred to the sharpness of a 1 mm one, which also keeps out aliasing.
     spacing = crop.grid.spacing
     sigma = 0.42 * np.sqrt(np.clip(1 - spacing**2, 0, None)) / spacing

@@ -10,6 +10,7 @@ from nibabel.affines import apply_affine
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.image_quality import MIN_PROBES, brain_probes
 from hipseg_bids.imaging.priors import CSF, WM
+from hipseg_bids.imaging.regression import weighted_fit
 
 # White matter's rank of brightness less grey matter's is 0.15 to 0.65 in T1w, and -0.13 to -0.45
 # in T2w and FLAIR.
@@ -43,11 +44,7 @@ def read_contrast(scan: Volume, std2anat_xfm: np.ndarray) -> str | None:
     # Wide ventricles and cavities would pass for dark white matter.
     darkest, median = ordered[len(values) // 50], ordered[len(values) // 2]
     tissue = values >= median - DARK_SHARE * (median - darkest)
-    white = _regress(design[tissue], ranks[tissue])[0]
+    white = weighted_fit(design, ranks, tissue)[0]
     if white > OTHER_BELOW:
         return 'T1w' if white > T1W_ABOVE else None
-    return 'T2w' if _regress(design, ranks)[1] > 0 else 'FLAIR'
-
-
-def _regress(design: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.linalg.lstsq(design.T @ design, design.T @ values, rcond=None)[0]
+    return 'T2w' if weighted_fit(design, ranks, np.ones(len(ranks)))[1] > 0 else 'FLAIR'

@@ -99,6 +99,11 @@ class Volume:
         affine = self.affine @ orientations.inv_ornt_aff(turn, self.data.shape)
         return Volume(orientations.apply_orientation(self.data, turn), affine)
 
+    def in_memory_order(self) -> Volume:
+        """View the same voxels with the axes in the order in which they are quickest to read."""
+        order = np.argsort(-np.abs(self.data.strides))
+        return Volume(self.data.transpose(order), self.affine[:, [*order, 3]])
+
     def sample(self, grid: Grid, order: int = 1, fill: float | None = 0.0) -> np.ndarray:
         """Interpolate on ``grid``; outside lies ``fill`` or, if None, the nearest edge."""
         return ndimage.affine_transform(

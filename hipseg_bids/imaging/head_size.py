@@ -16,6 +16,7 @@ from scipy import ndimage
 
 from hipseg_bids.data import DATA_DIR
 from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.regression import weighted_fit
 
 TEMPLATE_FILE = 'head_template.npz'
 STEPS = 8
@@ -77,8 +78,7 @@ class HeadTemplate:
         for _ in range(STEPS):
             voxels = (world2voxel @ std2anat_xfm @ points)[:3]
             values = ndimage.map_coordinates(coarse.data, voxels, float, order=1) / self.sd
-            weighted = design.T * weights
-            fit = np.linalg.solve(weighted @ design, weighted @ values)
+            fit = weighted_fit(design, values, weights)
             residuals, gain = values - design @ fit, fit[12]
             spread = 1.48 * np.median(np.abs(residuals[seen]))
             if not (gain > 0 and spread > 0):

@@ -10,6 +10,7 @@ from nibabel.affines import apply_affine
 
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.priors import CSF, GM, WM, stored
+from hipseg_bids.imaging.regression import weighted_fit
 
 # Round figures for a good 1 mm T1w, whose composite is therefore about 1.
 TYPICAL = {'ncr': 0.05, 'cjv': 0.7, 'icr': 0.2, 'res_mm': 1.0}
@@ -58,12 +59,12 @@ def _classify(
     values: np.ndarray, priors: np.ndarray, terms: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit three Gaussians of one variance, and a field that adds to grey and white matter."""
-    weights = priors
+    weights = priors = np.ascontiguousarray(priors)
+    design = np.asfortranarray(np.column_stack([values, terms]))
     for _ in range(ROUNDS):
         trust = 1 - weights[CSF]
-        design = np.column_stack([weights[WM] / (trust + 1e-9), terms])
-        fit = np.linalg.lstsq((design.T * trust) @ design, (design.T * trust) @ values, None)[0]
-        field = terms @ fit[1:]
+        design[:, 0] = weights[WM] / (trust + 1e-9)
+        field = design[:, 1:] @ weighted_fit(design, values, trust)[1:]
         corrected = values - field
         means = weights @ corrected / weights.sum(axis=1)
         squares = (corrected - means[:, None]) ** 2

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import LEFT_CENTRE_MNI, Box, box_grid, cut_box
-from hipseg_bids.imaging.contrast import read_contrast
+from hipseg_bids.imaging.contrast import ENHANCED, read_contrast
 from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
 from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.interpolation import resample
@@ -22,6 +22,7 @@ from hipseg_bids.imaging.reading import Image, checksum, read_scan
 from hipseg_bids.imaging.writing import geometry_only
 from hipseg_bids.labels import HEMIS
 
+ENHANCED_ABOVE_BRIGHTNESS = 0.4
 PREVIEW_SHAPES = ((1, 140, 140), (140, 1, 140), (140, 140, 1))
 PREVIEW_MM = 1.5
 PREVIEW_CRANIUM = 0.35  # the least probability of the cranium at which a pixel is shown
@@ -42,6 +43,7 @@ class Scan:
     boxes: dict[str, Box]
     image_quality: dict[str, float]
     contrast: str | None = None  # what the image looks like, if that is clear
+    enhanced: bool = False  # whether it is a T1w that follows a contrast agent
 
     @cached_property
     def preview(self) -> tuple[Volume, ...]:
@@ -96,7 +98,14 @@ def located_scan(
         boxes,
         image_quality(image, location.std2anat_xfm) if location else {},
         contrast,
+        bool(boxes) and contrast in (None, 'T1w') and _is_enhanced(path, boxes),
     )
+
+
+def _is_enhanced(path: Path, boxes: dict[str, Box]) -> bool:
+    """Tell a T1w that follows a contrast agent, by its BIDS name or by its bright vessels."""
+    brightness = np.mean([box.vessel_brightness for box in boxes.values()])
+    return bool(ENHANCED.search(path.name) or brightness > ENHANCED_ABOVE_BRIGHTNESS)
 
 
 def _preview(image: Volume, location: Location) -> tuple[Volume, ...]:

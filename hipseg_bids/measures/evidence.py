@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hipseg_bids.imaging.contrast import ENHANCED
 from hipseg_bids.imaging.grids import Grid
 from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import Scan
@@ -18,7 +17,6 @@ from hipseg_bids.measures.rows import QualityRow
 from hipseg_bids.measures.scale_checks import scale_concerns
 
 NETWORKS = ('hipnet', 'synth')  # best first
-ENHANCED_ABOVE_BRIGHTNESS = 0.4
 
 
 def choose_headline(methods: Sequence[str]) -> str:
@@ -90,17 +88,9 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         noisy_air=scan.location.noisy_air,
         scale_concerns=tuple(scale_concerns(scan.header, scan.location)),
         contrast=scan.contrast,
-        enhanced=is_enhanced(scan),
+        enhanced=scan.enhanced,
         edge_mm2=_edge_area(mask, scan.grid),
     )
-
-
-def is_enhanced(scan: Scan) -> bool:
-    """Tell a T1w that follows a contrast agent, by its BIDS name or by its bright vessels."""
-    if scan.contrast not in (None, 'T1w'):
-        return False
-    brightness = np.mean([box.vessel_brightness for box in scan.boxes.values()])
-    return bool(ENHANCED.search(scan.path.name) or brightness > ENHANCED_ABOVE_BRIGHTNESS)
 
 
 def _edge_area(mask: Patch, grid: Grid) -> float:

@@ -15,7 +15,6 @@ from hipseg_bids.inputs.dicom.converting import convert
 from hipseg_bids.inputs.dicom.files import dicom_files
 from hipseg_bids.inputs.dicom.headers import brief_header, quietly
 from hipseg_bids.inputs.dicom.series import Series, sort_into_series
-from hipseg_bids.measures.evidence import is_enhanced
 from hipseg_bids.one_scan.intake import Intake
 
 LOGGER = logging.getLogger(__name__)
@@ -76,7 +75,7 @@ class _Chooser:
             scan = self._look_at(series)
             if cause := _why_no_t1w(series, scan):
                 self._seen[series] = cause
-            elif is_enhanced(scan := with_head(scan)) and not ranking.follows_agent(series):
+            elif (scan := with_head(scan)).enhanced and not ranking.follows_agent(series):
                 self._seen[series] = 'it looks as if it follows a contrast agent'
                 enhanced = enhanced or (series, scan)
             else:

@@ -19,7 +19,6 @@ from hipseg_bids.imaging.patches import NOWHERE, Patch, bounding_window, most_pr
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
 from hipseg_bids.measures.cavities import cavities
-from hipseg_bids.measures.evidence import is_enhanced
 from hipseg_bids.measures.quality import wrong_contrast
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.base import Segmenter
@@ -65,9 +64,8 @@ class BoxSegmenter(Segmenter):
         if scan.problem:
             raise DataError(scan.problem)
         self.check_contrast(scan)
-        enhanced = is_enhanced(scan)
         opinions = {
-            hemi: self.label_box(box.without_enhancement() if enhanced else box, threads)
+            hemi: self.label_box(box.without_enhancement() if scan.enhanced else box, threads)
             for hemi, box in scan.boxes.items()
             if box.coverage > MIN_COVERAGE
         }
