@@ -11,8 +11,11 @@ from hipseg_bids.data import DATA_DIR
 from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.training import __main__ as training
 from hipseg_bids.training import sources, tissue_priors
+from hipseg_bids.training.bank import OUTPUTS
 from hipseg_bids.training.export import read_onnx, write_onnx
+from hipseg_bids.training.recipes import HIPNET
 from hipseg_bids.training.unet import Design, UNet
+from hipseg_bids.training.winograd import tiling
 from hipseg_bids.versions import digest
 from tests.helpers import run_both, table
 
@@ -35,6 +38,10 @@ def test_the_exported_graph_computes_what_torch_does(design, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
     read_back = read_onnx(tmp_path / 'net.onnx', UNet(design, 3))
     np.testing.assert_allclose(read_back(image)[0].detach(), expected, atol=1e-5)
+
+
+def onnx_weights(path):
+    return read_onnx(path, UNet(HIPNET, OUTPUTS)).bottom.conv.weight
 
 
 def link(data_dir, folder, pattern, count):
@@ -67,6 +74,15 @@ def test_every_stage_runs_and_leaves_the_package_alone(data_dir, tmp_path, monke
     probabilities = run_network(out / 'hipnet.onnx', np.ones((40, 64, 32)))
     assert ((probabilities >= 0) & (probabilities <= 1)).all()
 
+    (tmp_path / 'work/hipnet.pt').unlink()
+    flags = [f'--refine={DATA_DIR}', '--stages=hipnet', '--steps=2']
+    training.main([str(tmp_path / 'data'), str(tmp_path / 'work'), *flags])
+    assert digest(shipped) == before
+    old, new = (
+        onnx_weights(folder / 'hipnet.onnx') for folder in (DATA_DIR, tmp_path / 'work/data')
+    )
+    assert 0 < (new - old).abs().max() < 0.001
+
 
 def test_an_adapted_model_runs_and_is_not_scored_on_its_people(data_dir, tmp_path, capsys):
     for folder in 'oasis', 'oasis/derivatives/manual':
@@ -97,3 +113,12 @@ def test_adapting_names_the_missing_extra(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(adapt, 'find_spec', lambda name: None)
     assert adapt.main([str(tmp_path), str(tmp_path / 'model'), '--reference', str(tmp_path)])
     assert 'hipseg_bids[train]' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize('size', [1, 3, 7, 10, 12, 40])
+def test_winograds_tiles_filter_as_the_plain_sum_does(size):
+    random = np.random.default_rng(size)
+    row, taps, tiles = random.normal(size=size + 2), random.normal(size=3), tiling(size)
+    products = (tiles.inputs @ row).reshape(-1, len(tiles.taps)) * (tiles.taps @ taps)
+    products[:, 0] += 5
+    np.testing.assert_allclose(tiles.outputs @ products.ravel(), np.correlate(row, taps) + 5)
