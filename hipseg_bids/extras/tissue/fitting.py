@@ -112,7 +112,7 @@ def _channels(
             return [whole, aligned_t2w(path, whole, location)], path.name, notes
         except DataError as error:
             notes.append(f'{path.name} was not used: {error}.')
-    return [whole], None, notes or ['There is no T2w, so the T1w was used alone.']
+    return [whole], None, notes
 
 
 def _scan_notes(t1w: Volume, location: Location) -> Iterator[str]:

@@ -48,6 +48,16 @@ def profiles(means: pd.DataFrame, tests: pd.DataFrame | None, level: float) -> F
     grid[0, 0].set(ylabel='area (mm²)', ylim=(0, None))
     if tests is not None:
         grid[1, 0].set(ylabel='t')
+        # Either side may lack a test, and so have no curve to name.
+        curves = {
+            line.get_label(): line
+            for axes in grid[1]
+            for line in axes.get_legend_handles_labels()[0]
+        }
+        if 0 < len(curves) <= MAX_SERIES:
+            figure.legend(
+                handles=list(curves.values()), loc='outside lower center', ncols=3, frameon=False
+            )
     if len(groups) > 1:
         legend(figure)
     return figure
@@ -63,5 +73,3 @@ def _statistics(axes: Axes, tests: pd.DataFrame, level: float) -> None:
         for in_doubt, own in clear.groupby('place_in_doubt'):
             face = 'white' if in_doubt else shade
             axes.plot(own['position'], own['t'], 'o', color=shade, markersize=4, mfc=face)
-    if 0 < len(comparisons) <= MAX_SERIES:
-        axes.legend(fontsize=8, frameon=False)
