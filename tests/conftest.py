@@ -14,6 +14,16 @@ from tests.helpers import run_app, save
 from tests.studies import Study
 
 os.environ['NIPYPE_NO_ET'] = os.environ['NO_ET'] = '1'
+# Tests already run side by side, so an app takes one processor unless it is given --nprocs.
+os.environ['NCPUS'] = '1'
+# These files hold a few long tests, which would otherwise leave a worker idle at the end.
+LONG_FILES = (
+    'test_adapters.py',
+    'test_training.py',
+    'test_tutorial.py',
+    'test_version_1.py',
+    'test_tissue.py',
+)
 settings.register_profile(
     'seeded', derandomize=True, deadline=None, database=None, max_examples=40
 )
@@ -26,6 +36,12 @@ def no_container_engines(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('PATH', tools.without_engines(os.environ['PATH'], tmp_path_factory.mktemp))
         yield
+
+
+@pytest.fixture(scope='session', autouse=True)
+def kept_anatomy(tmp_path_factory):
+    """Name the folder in which the stand-ins for outside tools share their masks."""
+    os.environ['KEPT_ANATOMY'] = str(tmp_path_factory.mktemp('anatomy'))
 
 
 @pytest.fixture(scope='session')
@@ -58,8 +74,8 @@ def demo(tmp_path_factory):
 def demo_out(demo):
     """The default run of both levels on the demo; tests must not change it."""
     output_dir = demo.parent / 'my <results> & more'
-    run_app(demo, output_dir, 'participant')
-    run_app(demo, output_dir, 'group')
+    for level in 'participant', 'group':
+        run_app(demo, output_dir, level, '--nprocs', 2)
     return output_dir
 
 
@@ -107,6 +123,7 @@ def browser():
 
 
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONG_FILES)
     for item in items:
         if 'data_dir' in getattr(item, 'fixturenames', ()):
             item.add_marker('real_scans')

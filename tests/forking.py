@@ -16,7 +16,9 @@ CONTEXT = multiprocessing.get_context('forkserver')
 CONTEXT.set_forkserver_preload(
     [
         *('hipseg_bids.cli.participant', 'hipseg_bids.cli.group', 'hipseg_bids.imaging.itk'),
-        'hipseg_bids.workflows.execution',
+        *('hipseg_bids.workflows.execution', 'hipseg_bids.reports.overlays'),
+        *(f'hipseg_bids.extras.{name}' for name in ('shape', 'spaces', 'samples', 'tissue')),
+        'matplotlib.backends.backend_agg',
         *('matplotlib.backends.backend_pdf', 'nilearn.datasets', 'pytest', 'tests.forking'),
     ]
 )

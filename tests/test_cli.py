@@ -98,12 +98,14 @@ def test_defaults_follow_the_control_group(tmp_path, monkeypatch, membership, fi
     for name, content in (files | {'membership': membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f'{content}\n')
+    monkeypatch.delenv('NCPUS')
     monkeypatch.setattr(allocation, 'CGROUP_ROOT', tmp_path)
     monkeypatch.setattr(allocation, 'MEMBERSHIP', tmp_path / 'membership')
     assert (allocation.allotted_cpus(), allocation.allotted_memory_gb()) == (1, 0.5)
 
 
 def test_defaults_follow_slurm(monkeypatch):
+    monkeypatch.delenv('NCPUS')
     monkeypatch.setenv('SLURM_CPUS_PER_TASK', '1')
     monkeypatch.setenv('SLURM_MEM_PER_CPU', '768')
     assert (allocation.allotted_cpus(), allocation.allotted_memory_gb()) == (1, 0.75)

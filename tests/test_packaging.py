@@ -38,9 +38,10 @@ def test_an_install_outside_the_checkout_runs_the_same_job(demo, demo_out, tmp_p
     options = {'cwd': tmp_path, 'env': os.environ | {'PYTHONPATH': str(site)}, 'check': True}
     where = [sys.executable, '-c', 'import hipseg_bids; print(hipseg_bids.__file__)']
     assert str(site) in subprocess.run(where, capture_output=True, text=True, **options).stdout
-    for level in 'participant', 'group':
-        subprocess.run([site / 'bin/hipseg-bids', demo, tmp_path / 'out', level], **options)
-    assert table(tmp_path / 'out', 'volumes').equals(table(demo_out, 'volumes'))
+    for level in ['participant', '--participant-label', 'sim01'], ['group']:
+        subprocess.run([site / 'bin/hipseg-bids', demo, tmp_path / 'out', *level], **options)
+    expected = table(demo_out, 'volumes').query('participant_id == "sub-sim01"')
+    assert table(tmp_path / 'out', 'volumes').equals(expected)
 
 
 def test_the_default_template_is_the_one_that_nilearn_names():

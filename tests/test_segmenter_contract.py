@@ -10,6 +10,7 @@ from nibabel.eulerangles import euler2mat
 
 from hipseg_bids.errors import DataError, UsageError
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.patches import Patch
 from hipseg_bids.imaging.scans import load_scan
 from hipseg_bids.labels import HEMIS, HIPPOCAMPUS, LABELS, OK
 from hipseg_bids.segmenters import builtin, get_segmenter, module_names
@@ -56,7 +57,8 @@ def test_labels_are_on_the_grid_and_on_their_sides(segmenter, scan, resliced, gr
         mask = result.mask((hemi, HIPPOCAMPUS))
         assert 15 < sign * mask.as_volume(other.grid).centre_of_mass()[0] < 35
         assert 2500 < mask.count * other.grid.voxel_mm3 < 5500
-        expected = plain.mask((hemi, HIPPOCAMPUS)).as_volume(scan.grid).sample(other.grid) > 0.5
+        unturned = plain.mask((hemi, HIPPOCAMPUS)).as_volume(scan.grid)
+        expected = Patch.from_volume(unturned, other.grid).whole(other.grid.shape) > 0.5
         assert dice(mask.whole(other.grid.shape), expected) > 0.9
 
 

@@ -111,8 +111,8 @@ def test_the_groups_maps_follow_edits_and_exclusions(warped):
     masks = [voxels(in_mni(warped, label=label)) for label in PEOPLE]
     assert min(dice(masks[0] == 17, other == 17) for other in masks[1:]) > 0.75
     warped.group(pages=True)
-    assert shares('')[0] == pytest.approx(np.isin(masks, (17, 53)).mean(axis=0))
-    assert shares('_desc-ADMCI')[0] == pytest.approx(np.isin(masks[:2], (17, 53)).mean(axis=0))
+    for desc, own in ('', masks), ('_desc-ADMCI', masks[:2]):
+        np.testing.assert_allclose(shares(desc)[0], np.isin(own, (17, 53)).mean(axis=0), 1e-6)
     assert 'each voxel of MNI152NLin2009aSym is' in (warped.out / 'group.html').read_text()
 
     warped.edit('edited', '03')

@@ -60,8 +60,12 @@ def touch(folder, names):
 def write_program(path, function, module='programs'):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(
-        f'#!{sys.executable}\nimport sys\nsys.path.insert(0, {str(ROOT)!r})\n'
-        f'from tests.tools.{module} import {function} as main\n'
+        f'#!{sys.executable}\nimport os, sys\nsys.path.insert(0, {str(ROOT)!r})\n'
+        f'def main():\n    os.environ["KEPT_ANATOMY"] = {os.environ["KEPT_ANATOMY"]!r}\n'
+        # Importing is slow, and the app often only looks whether a tool is there.
+        '    from hipseg_bids.importing import hidden\n'
+        f'    with hidden("pydicom"): from tests.tools.{module} import {function}\n'
+        f'    {function}()\n'
         'if __name__ == "__main__":\n    main()\n'
     )
     path.chmod(0o755)

@@ -1,6 +1,7 @@
 """Real anatomy for the stand-ins to write."""
 
 import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -8,14 +9,10 @@ import nibabel as nb
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec
 
+from hipseg_bids.files import file_checksum, whole_file
 from hipseg_bids.imaging.grids import Grid, Volume
-from hipseg_bids.imaging.patches import Patch
-from hipseg_bids.imaging.placing import cropped
-from hipseg_bids.imaging.reading import checksum
-from hipseg_bids.imaging.scans import load_scan
-from hipseg_bids.segmenters import get_segmenter
+from hipseg_bids.imaging.patches import Patch, bounding_window
 
-SEGMENTED = {}  # by checksum, for stand-ins that are played in the tests' own process
 SIDES = {'L': 17, 'R': 53}
 LIA = from_matvec(np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]]))
 
@@ -39,12 +36,17 @@ def anatomy(path):
 
 
 def _segmented(path):
-    key = checksum(path)
-    if key not in SEGMENTED:
+    """Run hipnet once on each image, for all the stand-ins that get it."""
+    kept = Path(os.environ['KEPT_ANATOMY'], f'{file_checksum(path)}.pickle')
+    if not kept.exists():
+        from hipseg_bids.imaging.scans import load_scan
+        from hipseg_bids.segmenters import get_segmenter
+
         scan = load_scan(path)
         labels = get_segmenter('hipnet').segment(scan).labels
-        SEGMENTED[key] = scan.grid, labels.as_volume(scan.grid)
-    return SEGMENTED[key]
+        with whole_file(kept) as stream:
+            stream.write(pickle.dumps((scan.grid, labels.as_volume(scan.grid))))
+    return pickle.loads(kept.read_bytes())
 
 
 def played_version(usual):
@@ -80,6 +82,6 @@ def divided(labels, value, parts):
 
 
 def fine_grid(labels, spacing):
-    corners = cropped(labels).grid.corners()
+    corners = labels.cropped(bounding_window(labels.data)).grid.corners()
     shape = np.ceil((np.ptp(corners, axis=0) + 2) / spacing).astype(int).tolist()
     return Grid.centred(shape, spacing).moved(from_matvec(np.eye(3), corners.mean(axis=0)))

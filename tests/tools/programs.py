@@ -13,6 +13,7 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.patches import bounding_window, padded
 from tests.tools import HIPPUNFOLD_CACHES
 from tests.tools.anatomy import (
     SIDES,
@@ -105,6 +106,7 @@ def recon_all_long():
 
 def write_subfields(subject, tag):
     aseg = load_aseg(subject)
+    aseg = aseg.cropped(padded(bounding_window(aseg.data), 4, aseg.data.shape))
     for prefix, value in ('lh', 17), ('rh', 53):
         side = Volume(aseg.data * np.isin(aseg.data, (value, value + 1)), aseg.affine)
         side = side.cropped(side.grid.window_around(fine_grid(side, 1).corners()))
