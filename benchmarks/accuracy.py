@@ -14,7 +14,7 @@ from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.labels import HIPPOCAMPUS, LABELS
 from hipseg_bids.measures.metrics import compare
 from hipseg_bids.segmenters.builtin.hipnet import Hipnet
-from hipseg_bids.segmenters.in_boxes import view_with_network, without_islands
+from hipseg_bids.segmenters.in_boxes import Opinion, view_with_network, without_islands
 from hipseg_bids.training import sources
 from hipseg_bids.training.decathlon import place_crop
 
@@ -71,9 +71,10 @@ def on_decathlon(data_dir: Path) -> None:
         crop = Volume(image, place_crop(image.shape))
         box = cut_box(crop, Grid.centred(BOX_SHAPE, 1))
         output, affine = view_with_network(Hipnet().weights, box, 1)
+        published = Opinion(affine, *output[:2]).in_t1w(box).hippocampus
         own, theirs, anterior = (
             Volume(probability, affine).sample(crop.grid) > 0.5
-            for probability in (without_islands(output[0]), without_islands(output[3]), output[2])
+            for probability in (without_islands(published), without_islands(output[3]), output[2])
         )
         rows.append(
             {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.imaging.patches import NOWHERE, Patch, bounding_window, most_probable, padded
 from hipseg_bids.imaging.scans import Scan
 from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
-from hipseg_bids.measures.cavities import cavities
+from hipseg_bids.measures.fluid import cavities, weighed_by_brightness
 from hipseg_bids.measures.quality import wrong_contrast
 from hipseg_bids.measures.results import Segmentation
 from hipseg_bids.segmenters.base import Segmenter
@@ -37,6 +37,15 @@ class Opinion:
     hippocampus: np.ndarray
     amygdala: np.ndarray
     anterior: np.ndarray | None = None
+
+    def image(self, box: Box) -> np.ndarray:
+        """Give the intensities of the part of ``box`` that the opinion is about."""
+        corner = np.rint(np.linalg.solve(box.affine, self.affine)[:3, 3]).astype(int)
+        return box.data[tuple(map(slice, corner, corner + self.hippocampus.shape))]
+
+    def in_t1w(self, box: Box) -> Opinion:
+        """Weigh the hippocampus by the brightness of ``box``, in which fluid is dark."""
+        return replace(self, hippocampus=weighed_by_brightness(self.image(box), self.hippocampus))
 
 
 class BoxSegmenter(Segmenter):
@@ -74,7 +83,10 @@ class BoxSegmenter(Segmenter):
         probabilities, reported, doubts = {}, {}, {}
         factors = volume_factors(self.calibration)[self.data_file]
         for hemi, opinion in opinions.items():
-            tissue = ~_fluid(scan, hemi, opinion)
+            tissue = np.ones(opinion.hippocampus.shape, bool)
+            if scan.contrast == 'T1w':
+                tissue = ~cavities(opinion.image(scan.boxes[hemi]), opinion.hippocampus)
+                opinion = opinion.in_t1w(scan.boxes[hemi])
             doubts[hemi] = doubt(opinion.hippocampus, tissue)
             for structure, raw in (HIPPOCAMPUS, opinion.hippocampus), (AMYGDALA, opinion.amygdala):
                 probability = Volume(without_islands(raw * tissue), opinion.affine)
@@ -99,16 +111,6 @@ class BoxSegmenter(Segmenter):
             values = np.where(head, self.parts[hemi, 'head'], self.parts[hemi, 'body'])
             parts += Patch((values * mask.data).astype('u1'), mask.window).within(labels.window)
         return Patch.around(parts, labels.window)
-
-
-def _fluid(scan: Scan, hemi: str, opinion: Opinion) -> np.ndarray:
-    """Find the cavities of a T1w, on the grid of an opinion."""
-    box, shape = scan.boxes[hemi], opinion.hippocampus.shape
-    if scan.contrast != 'T1w':
-        return np.zeros(shape, bool)
-    corner = np.rint(np.linalg.solve(box.affine, opinion.affine)[:3, 3]).astype(int)
-    window = tuple(map(slice, corner, corner + shape))
-    return cavities(box.data[window], opinion.hippocampus)
 
 
 def view_with_network(weights: Path, box: Box, threads: int) -> tuple[np.ndarray, np.ndarray]:

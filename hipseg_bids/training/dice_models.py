@@ -123,7 +123,7 @@ def _examples(
     """Give what the flags would see, and the true Dice, for every choice of segmenters."""
     masks, doubts = {}, {}
     for segmenter in segmenters:
-        name, opinion = segmenter.name, segmenter.label_box(box)
+        name, opinion = segmenter.name, segmenter.label_box(box).in_t1w(box)
         probability = without_islands(opinion.hippocampus)
         masks[name] = Patch.around(Volume(probability, opinion.affine).sample(box.grid) > 0.5)
         doubts[name] = doubt(opinion.hippocampus)

@@ -101,7 +101,8 @@ def _coarse_bias(hipnet: Hipnet) -> dict[str, float]:
     brain = resample(Volume(template.data, std2anat_xfm @ template.affine), MIDDLE)
 
     def log_volumes(image: Volume) -> np.ndarray:
-        sides = [hipnet.label_box(cut_box(image, box_grid(std2anat_xfm, hemi))) for hemi in HEMIS]
+        boxes = (cut_box(image, box_grid(std2anat_xfm, hemi)) for hemi in HEMIS)
+        sides = [hipnet.label_box(box).in_t1w(box) for box in boxes]
         maps = ([without_islands(getattr(side, name)) for side in sides] for name in STRUCTURES)
         return np.log([partial_volume(np.array(each)).sum() for each in maps])
 

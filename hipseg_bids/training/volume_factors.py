@@ -41,7 +41,7 @@ def write_volume_factors(segmenters: Sequence[BoxSegmenter], boxes: Sequence[Box
 
 def _factors(segmenter: BoxSegmenter, boxes: Sequence[Box]) -> dict[str, float]:
     sums = np.ones((2, 2))  # not zero, so that a trial's empty masks give a factor of 1
-    for opinion in map(segmenter.label_box, boxes):
+    for opinion in (segmenter.label_box(box).in_t1w(box) for box in boxes):
         found = map(without_islands, (opinion.hippocampus, opinion.amygdala))
         sums += [((each > 0.5).sum(), partial_volume(each).sum()) for each in found]
     ratios = (sums[:, 0] / sums[:, 1]).round(3).tolist()

@@ -1,4 +1,4 @@
-"""Finding fluid inside an outline, where a method drew the usual shape across a cavity."""
+"""Keeping fluid out of an outline in a T1w: at its edge, and where it crosses a cavity."""
 
 from __future__ import annotations
 
@@ -11,6 +11,29 @@ FLUID_BELOW = 0.55  # of grey matter's brightness in a T1w
 GREY_PERCENTILE = 75  # within the outline, of which half may be fluid
 THINNEST_MM = 3  # thinner fluid is the hippocampus's own sulcus, or the blur of its edge
 LEAST_MM3 = 30
+# Under this share of grey matter's brightness, the log odds fall by so much for each whole share.
+DARK_BELOW, DARK_LOG_ODDS = 0.75, 8.0
+LOG_ODDS = 0.08  # gives that volume back, in the IXI validation scans
+
+
+def weighed_by_brightness(t1w: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    """Make dark voxels less likely to be hippocampus.
+
+    An outline that was learnt from 2 mm voxels is smooth, and runs across thin fluid.
+
+    Parameters
+    ----------
+    t1w
+        Intensities, with the darkest at zero.
+    probability
+        That of the hippocampus, on the same grid.
+    """
+    inside = t1w[probability > 0.5]
+    if not inside.size or (grey := np.median(inside)) <= 0:
+        return probability
+    darkness = np.clip(DARK_BELOW - t1w / grey, 0, DARK_BELOW)
+    odds = probability * np.exp(LOG_ODDS - DARK_LOG_ODDS * darkness)
+    return odds / (odds + (1 - probability))
 
 
 def cavities(t1w: np.ndarray, probability: np.ndarray) -> np.ndarray:
