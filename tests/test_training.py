@@ -11,9 +11,7 @@ from hipseg_bids.data import DATA_DIR
 from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.training import __main__ as training
 from hipseg_bids.training import sources, tissue_priors
-from hipseg_bids.training.bank import OUTPUTS
 from hipseg_bids.training.export import read_onnx, write_onnx
-from hipseg_bids.training.recipes import HIPNET
 from hipseg_bids.training.unet import Design, UNet
 from hipseg_bids.training.winograd import tiling
 from hipseg_bids.versions import digest
@@ -38,10 +36,6 @@ def test_the_exported_graph_computes_what_torch_does(design, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
     read_back = read_onnx(tmp_path / 'net.onnx', UNet(design, 3))
     np.testing.assert_allclose(read_back(image)[0].detach(), expected, atol=1e-5)
-
-
-def onnx_weights(path):
-    return read_onnx(path, UNet(HIPNET, OUTPUTS)).bottom.conv.weight
 
 
 def link(data_dir, folder, pattern, count):
@@ -73,15 +67,6 @@ def test_every_stage_runs_and_leaves_the_package_alone(data_dir, tmp_path, monke
     assert made >= {path.name for path in shipped} | {'dice_models.json', 'norms.json'}
     probabilities = run_network(out / 'hipnet.onnx', np.ones((40, 64, 32)))
     assert ((probabilities >= 0) & (probabilities <= 1)).all()
-
-    (tmp_path / 'work/hipnet.pt').unlink()
-    flags = [f'--refine={DATA_DIR}', '--stages=hipnet', '--steps=2']
-    training.main([str(tmp_path / 'data'), str(tmp_path / 'work'), *flags])
-    assert digest(shipped) == before
-    old, new = (
-        onnx_weights(folder / 'hipnet.onnx') for folder in (DATA_DIR, tmp_path / 'work/data')
-    )
-    assert 0 < (new - old).abs().max() < 0.001
 
 
 def test_an_adapted_model_runs_and_is_not_scored_on_its_people(data_dir, tmp_path, capsys):

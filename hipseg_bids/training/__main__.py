@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
-import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from hipseg_bids.training.atlas import build_atlas
@@ -14,7 +12,7 @@ from hipseg_bids.training.dice_models import SAMPLES, fit_dice_models
 from hipseg_bids.training.fit import SHIPPED, export, fit
 from hipseg_bids.training.norms import build_norms
 from hipseg_bids.training.prepare import prepare
-from hipseg_bids.training.recipes import RECIPES, REFINING
+from hipseg_bids.training.recipes import RECIPES
 from hipseg_bids.training.tissue_priors import build_tissue_priors
 from hipseg_bids.training.volume_factors import fit_volume_factors
 
@@ -34,12 +32,6 @@ def build_parser() -> argparse.ArgumentParser:
         '--stages', nargs='+', choices=STAGES, default=STAGES, help='run only these stages'
     )
     parser.add_argument(
-        '--refine',
-        type=Path,
-        metavar='DIR',
-        help='start from the files in DIR, and train hipnet further in place of all networks',
-    )
-    parser.add_argument(
         '--steps', type=int, help='try the stages with so many steps on tiny batches'
     )
     return parser
@@ -52,14 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for folder in work_dir, out_dir:
         folder.mkdir(parents=True, exist_ok=True)
     steps, stages = arguments.steps, arguments.stages
-    recipes = RECIPES
-    if start := arguments.refine:
-        recipes = {name: replace(each, start=start) for name, each in REFINING.items()}
-        for path in start.glob('*.onnx'):
-            if not (out_dir / path.name).exists():
-                shutil.copy(path, out_dir)
-    if steps:
-        recipes = {name: each.shortened(steps) for name, each in recipes.items()}
+    recipes = {name: each.shortened(steps) if steps else each for name, each in RECIPES.items()}
 
     if set(stages) != {'norms'} and not (work_dir / 'pack.npz').exists():
         prepare(arguments.data_dir, arguments.nichart, work_dir / 'pack.npz')

@@ -88,8 +88,8 @@ def draw_batches(banks: dict[str, Bank], recipe: Recipe) -> list[Batch]:
     twin = torch.rand(len(crops), device='cpu') < recipe.twin_share
     if len(rescanned := f.indices(~twin)):
         later, own_fluid = later[rescanned], fluid[rescanned]
-        for change in partial(disease.atrophy, worst=0.4), disease.recede:
-            later = f.sometimes(recipe.decline_share / 2, change, later, own_fluid)
+        decline = partial(disease.atrophy, worst=0.4)
+        later = f.sometimes(recipe.decline_share, decline, later, own_fluid)
         second[rescanned], second_usable[rescanned] = _scan(
             later, own_fluid, sharp[rescanned], recipe
         )

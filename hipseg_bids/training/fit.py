@@ -15,12 +15,12 @@ from hipseg_bids.imaging.locator_grids import INPUT_GRID, TURNED
 from hipseg_bids.training import bank, losses
 from hipseg_bids.training import fields as f
 from hipseg_bids.training.box_samples import View, stream_views
-from hipseg_bids.training.export import read_onnx, write_onnx
+from hipseg_bids.training.export import write_onnx
 from hipseg_bids.training.head_samples import HeadSampler
 from hipseg_bids.training.loop import optimise, run_network, save
 from hipseg_bids.training.pack import read_pack
 from hipseg_bids.training.recipes import Recipe
-from hipseg_bids.training.teaching import predict, relabel
+from hipseg_bids.training.teaching import Teachers, predict, relabel
 from hipseg_bids.training.unet import UNet
 
 LOGGER = logging.getLogger(__name__)
@@ -32,13 +32,8 @@ def build_network(recipe: Recipe) -> UNet:
     return UNet(recipe.design, TURNED + 1 if recipe.locates else bank.OUTPUTS)
 
 
-def _first_network(name: str, recipe: Recipe) -> UNet:
-    network = build_network(recipe)
-    return read_onnx(recipe.start / f'{name}.onnx', network) if recipe.start else network
-
-
 def load_network(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> UNet:
-    network = _first_network(name, recipes[name])
+    network = build_network(recipes[name])
     network.load_state_dict(torch.load(work_dir / f'{name}.pt', torch.get_default_device()))
     return network.eval()
 
@@ -52,7 +47,7 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
     torch.set_default_device('cuda' if torch.cuda.is_available() else 'cpu')
     checkpoint = path.with_suffix('.checkpoint')
     try:
-        network = _first_network(name, recipe)
+        network = build_network(recipe)
         if recipe.locates:
             sampler = HeadSampler(read_pack(work_dir / 'pack.npz', 'train'))
             optimise(
@@ -60,14 +55,9 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
             )
         else:
             banks = bank.load_banks(work_dir, 'train')
-            teachers = [
-                _first_network(each, recipes[each])
-                if recipe.start
-                else load_network(each, recipes, work_dir)
-                for each in recipe.teachers
-            ]
-            if teachers:
-                relabel(banks, teachers)
+            if recipe.taught:
+                teachers = (load_network(each, recipes, work_dir) for each in Teachers._fields)
+                relabel(banks, Teachers(*teachers))
             batches = stream_views(banks, recipe)
             optimise(network, partial(box_loss, network, batches), recipe, checkpoint)
             if not recipe.contrasts:  # the validation crops are not repainted
@@ -94,16 +84,15 @@ def box_loss(network: UNet, batches: Iterator[list[View]]) -> Tensor:
 
 
 def _calibrate(name: str, network: UNet, banks: dict[str, bank.Bank]) -> None:
-    """Move each output's bias so that its masks have the true volume on the validation split."""
-    for source, output, what in (
-        ('ixi', bank.HIPPOCAMPUS, 'hippocampus'),
-        ('ixi', bank.AMYGDALA, 'amygdala'),
-        ('decathlon', bank.DECATHLON, 'hippocampus'),
-    ):
+    """Move the biases so that the hippocampi have their true volume on the validation split.
+
+    The amygdala's is left, since IXI's automatic labels of it are smaller than a person's.
+    """
+    for source, output in ('ixi', bank.HIPPOCAMPUS), ('decathlon', bank.DECATHLON):
         crops = banks[source].crops
         logits = torch.cat([predict(network, part) for part in crops.split(16)]).logit()
         dice = match_volume(network, output, logits, crops)
-        LOGGER.info('%s: %s on %s, Dice %.4f', name, what, source, dice)
+        LOGGER.info('%s: Dice %.4f on %s', name, dice, source)
 
 
 def match_volume(network: UNet, output: int, logits: Tensor, crops: Tensor) -> float:

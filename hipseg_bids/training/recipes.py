@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from hipseg_bids.training.unet import Design
 
@@ -17,14 +16,13 @@ class Recipe:
     steps: int
     seed: int
     rate: float = 4e-3
-    teachers: tuple[str, ...] = ()  # the networks that relabel the real crops first
+    taught: bool = False  # whether the teachers relabel the real crops first
     contrasts: tuple[float, ...] = ()  # shares of T1w, T2w, FLAIR and random, to repaint crops in
     disease: float = 1.0  # scales how often atrophy, resection and stroke are simulated
     enhanced_share: float = 0.2  # of the scans, which follow gadolinium
     paired: bool = False  # whether each anatomy is scanned twice, and the masks held consistent
     twin_share: float = 0.0  # of the pairs, which are one scan before and after a single change
-    decline_share: float = 0.0  # of the other pairs, or of single scans, with a thin loss
-    start: Path | None = None  # a folder of exported networks, to carry on from and be taught by
+    decline_share: float = 0.0  # of the other pairs with atrophy, or of scans with a thin loss
 
     @property
     def locates(self) -> bool:
@@ -33,12 +31,11 @@ class Recipe:
     def shortened(self, steps: int) -> Recipe:
         """Give a recipe that runs the same code in seconds, and learns nothing of use."""
         mix = dict.fromkeys(self.mix, 2 if self.locates else 1)
-        thin = replace(self.design, widths=(8,) * len(self.design.widths))
-        return replace(self, design=self.design if self.start else thin, mix=mix, steps=steps)
+        design = replace(self.design, widths=(8,) * len(self.design.widths))
+        return replace(self, design=design, mix=mix, steps=steps)
 
 
 HIPNET = Design((16, 32, 48, 64))
-TEACHERS = ('teacher_all', 'teacher_ixi')
 
 RECIPES = {
     'locator': Recipe(Design((24, 48, 64, 96), stride=2), {'head': 6}, steps=6500, seed=1),
@@ -49,36 +46,26 @@ RECIPES = {
         {'ixi': 2, 'decathlon': 2},
         steps=12000,
         seed=4,
-        teachers=TEACHERS,
+        taught=True,
         paired=True,
         twin_share=0.35,
-        decline_share=0.3,
+        decline_share=0.7,
     ),
     'synth': Recipe(
         Design((8, 16, 32, 64)),
         {'ixi': 1, 'decathlon': 1, 'ixi_map': 1},
         steps=6000,
         seed=5,
-        teachers=TEACHERS,
+        taught=True,
         contrasts=(0.4, 0.26, 0.32, 0.02),
         disease=1.3,
         decline_share=0.4,
     ),
 }
-REFINING = {
-    'hipnet': replace(
-        RECIPES['hipnet'],
-        mix={'ixi': 1, 'decathlon': 1},
-        steps=2400,
-        rate=5e-4,
-        teachers=('hipnet',),
-        twin_share=0.6,
-    ),
-}
 ADAPTING = Recipe(
     HIPNET,
     {'site': 2},
-    steps=1200,
+    steps=800,
     seed=6,
     rate=5e-4,
     disease=0.7,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,14 +14,19 @@ from hipseg_bids.training import fields as f
 from hipseg_bids.training.box_samples import standardise, window_at
 from hipseg_bids.training.loop import run_network
 from hipseg_bids.training.pack import BANK_SHAPE
-from hipseg_bids.training.painting import GREY_LEVEL
 from hipseg_bids.training.unet import UNet
 
 SHIFTS = ((-2, -2, -2), (1, 1, -2), (1, -2, 1), (-2, 1, 1))
-IXI_LABEL_SHARE = 1 / 3
+IXI_LABEL_SHARE, IXI_TEACHER_SHARE = 1 / 3, 0.5
 IXI_BLUR_MM = 0.9  # makes a 1 mm scan as soft as those from which teachers learn the protocol
 EXPERT_DETAIL_SHARE = 0.7
-FLUID_BELOW = 0.85  # of grey matter's brightness
+
+
+class Teachers(NamedTuple):
+    """The networks that label a student's crops. The fields are named as their recipes."""
+
+    teacher_all: UNet  # knows every protocol
+    teacher_ixi: UNet  # knows only the published outputs
 
 
 @torch.no_grad()
@@ -41,7 +47,7 @@ def predict(
     return total / seen.clamp(min=1)
 
 
-def relabel(banks: dict[str, bank.Bank], teachers: Sequence[UNet]) -> None:
+def relabel(banks: dict[str, bank.Bank], teachers: Teachers) -> None:
     """Give every real crop a target for every output."""
     for crops in banks['ixi'].crops.split(16):
         targets = _opinion(teachers, crops)
@@ -69,17 +75,16 @@ def with_expert_detail(opinion: Tensor, traced: Tensor) -> Tensor:
     return targets.clamp(0, 1)
 
 
-def _opinion(teachers: Sequence[UNet], crops: Tensor) -> Tensor:
-    """Average the published outputs; only the first teacher need know the other protocols."""
-    opinions = torch.stack([predict(teacher, crops, SHIFTS) for teacher in teachers])
-    opinions[0, :, : bank.ANTERIOR] = opinions[:, :, : bank.ANTERIOR].mean(dim=0)
-    return opinions[0]
+def _opinion(teachers: Teachers, crops: Tensor) -> Tensor:
+    opinion, published = predict(teachers.teacher_all, crops, SHIFTS), slice(bank.ANTERIOR)
+    second = predict(teachers.teacher_ixi, crops, SHIFTS)
+    opinion[:, published] = torch.lerp(
+        opinion[:, published], second[:, published], IXI_TEACHER_SHARE
+    )
+    return opinion
 
 
 def _set_targets(crops: Tensor, targets: Tensor) -> None:
-    # An outline from 2 mm voxels spills into the temporal horn, which a sharp scan shows as fluid.
-    fluid = (FLUID_BELOW - crops[:, bank.IMAGE] / GREY_LEVEL).relu() * crops[:, bank.COVERED]
-    targets[:, [bank.HIPPOCAMPUS]] = (targets[:, [bank.HIPPOCAMPUS]] - fluid).relu()
     crops[:, bank.TARGETS], crops[:, bank.WEIGHTS] = targets, 1
     crops[:, bank.OUTLINE] = outline = targets[:, [bank.HIPPOCAMPUS]]
     crops[:, bank.WEIGHTS][:, [bank.ANTERIOR]] = f.dilate(outline, 2).half()
