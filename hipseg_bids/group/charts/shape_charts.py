@@ -43,33 +43,31 @@ def profiles(means: pd.DataFrame, tests: pd.DataFrame | None, level: float) -> F
             column[0].fill_between(x, mean - margin, mean + margin, color=shade, alpha=0.2, lw=0)
         column[0].set_title(SIDE_NAMES[hemi], fontsize=9)
         column[-1].set(xlabel='position, from the front to the back', xlim=(0, 1))
-        if tests is not None:
-            _statistics(column[1], tests[tests['hemi'] == hemi], level)
     grid[0, 0].set(ylabel='area (mm²)', ylim=(0, None))
     if tests is not None:
-        grid[1, 0].set(ylabel='t')
-        # Either side may lack a test, and so have no curve to name.
-        curves = {
-            line.get_label(): line
-            for axes in grid[1]
-            for line in axes.get_legend_handles_labels()[0]
-        }
-        if 0 < len(curves) <= MAX_SERIES:
-            figure.legend(
-                handles=list(curves.values()), loc='outside lower center', ncols=3, frameon=False
-            )
+        _statistics(figure, dict(zip(HEMIS, grid[1], strict=True)), tests, level)
     if len(groups) > 1:
         legend(figure)
     return figure
 
 
-def _statistics(axes: Axes, tests: pd.DataFrame, level: float) -> None:
+def _statistics(
+    figure: Figure, panels: dict[str, Axes], tests: pd.DataFrame, level: float
+) -> None:
+    """Give each comparison one colour on both sides, though a side may lack some."""
     names = tests['group_a'] + ' minus ' + tests['group_b'] if 'group_a' in tests else 'slope'
-    comparisons = tests.assign(name=names).groupby('name', sort=False)
-    axes.axhline(0, color='grey', linewidth=0.6)
-    for index, (name, rows) in enumerate(comparisons):
-        shade, clear = series_colour(index + 4), rows[rows['p_overall'] < level]
-        axes.plot(rows['position'], rows['t'], color=shade, linewidth=1, label=name)
-        for in_doubt, own in clear.groupby('place_in_doubt'):
-            face = 'white' if in_doubt else shade
-            axes.plot(own['position'], own['t'], 'o', color=shade, markersize=4, mfc=face)
+    panels['L'].set(ylabel='t')
+    for axes in panels.values():
+        axes.axhline(0, color='grey', linewidth=0.6)
+    curves = {}
+    for index, (name, both) in enumerate(tests.assign(name=names).groupby('name', sort=False)):
+        shade = series_colour(index + 4)
+        for hemi, rows in both.groupby('hemi'):
+            axes = panels[str(hemi)]
+            (curves[name],) = axes.plot(rows['position'], rows['t'], color=shade, lw=1, label=name)
+            for in_doubt, own in rows[rows['p_overall'] < level].groupby('place_in_doubt'):
+                face = 'white' if in_doubt else shade
+                axes.plot(own['position'], own['t'], 'o', color=shade, markersize=4, mfc=face)
+    if 0 < len(curves) <= MAX_SERIES:
+        handles = list(curves.values())
+        figure.legend(handles=handles, loc='outside lower center', ncols=3, frameon=False)
