@@ -18,6 +18,7 @@ from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.interpolation import interpolate, moving_mean, resample, resize, smooth
 from hipseg_bids.imaging.locating import Location, head_pose
 from hipseg_bids.imaging.registration import local_z_scores
+from hipseg_bids.imaging.regression import weighted_fit
 
 HEAD_GRID = Grid.centred((92, 112, 88), 2.0)  # about the middle of the brain, upright
 COARSE_GRID = Grid.centred((46, 56, 44), 4.0)
@@ -198,8 +199,7 @@ def _fit(images: list[_Detail], points: np.ndarray, half: np.ndarray, count: int
         residuals = first.at(points, back) - second.at(points, half)
         # Cauchy's weights let a lesion, or a face that was removed, count for little.
         weights = 1 / (1 + (residuals / (2 * np.median(np.abs(residuals)) + 1e-6)) ** 2)
-        weighted = design.T * weights
-        step = np.linalg.lstsq(weighted @ design, weighted @ residuals, rcond=None)[0]
+        step = weighted_fit(design, residuals, weights)
         motion = np.tensordot(step, generators, 1)
         quarter = _exponential(motion / 4)
         half = quarter @ half @ quarter
