@@ -23,6 +23,9 @@ LONG_FILES = (
     'test_tutorial.py',
     'test_version_1.py',
     'test_tissue.py',
+    'test_tissue_stats.py',
+    'test_tissue_model.py',
+    'test_user_reports.py',
 )
 settings.register_profile(
     'seeded', derandomize=True, deadline=None, database=None, max_examples=40

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from hipseg_bids.cli.main import ENVIRONMENT, main
+from hipseg_bids.versions import package_digest
 
 CONTEXT = multiprocessing.get_context('forkserver')
 CONTEXT.set_forkserver_preload(
@@ -23,6 +24,7 @@ CONTEXT.set_forkserver_preload(
     ]
 )
 os.environ.update(ENVIRONMENT)  # the libraries read it when the server imports them
+package_digest()  # once, since every fork inherits it
 
 
 def run_forked(words, env, entry=main):

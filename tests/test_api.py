@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import nibabel as nb
@@ -137,8 +136,7 @@ def test_what_is_written_is_what_is_loaded(demo_out, tmp_path):
 
 
 def test_load_opens_the_first_format(tmp_path):
-    with tarfile.open(ROOT / 'tests/data/format_1.tar.xz') as archive:
-        archive.extractall(tmp_path, filter='data')
+    shutil.unpack_archive(ROOT / 'tests/data/format_1.tar.xz', tmp_path)
     volumes = hipseg_bids.load(next(tmp_path.rglob('group/volumes.tsv')).parents[1])['volumes']
     assert volumes['volume_mm3'].dtype == float
     assert volumes['participant_id'].str.startswith('sub-').all()

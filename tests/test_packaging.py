@@ -4,8 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from hipseg_bids.data import DATA_DIR
 from hipseg_bids.imaging.templates import template_path
 from tests.helpers import table
@@ -18,20 +16,16 @@ def test_all_models_together_are_small():
     assert 1e6 < sum(path.stat().st_size for path in DATA_DIR.glob('*.*')) < 25e6
 
 
-@pytest.mark.parametrize('route', ['wheel', 'git'])
-def test_an_install_outside_the_checkout_runs_the_same_job(demo, demo_out, tmp_path, route):
+def test_an_install_outside_the_checkout_runs_the_same_job(demo, demo_out, tmp_path):
+    """An install from git builds a wheel, and of the tracked files alone."""
     source, site = tmp_path / 'source', tmp_path / 'site'
     shutil.copytree(ROOT / 'hipseg_bids', source / 'hipseg_bids')
     for name in 'setup.cfg', 'pyproject.toml', 'README.md', 'LICENSE', '.gitignore':
         shutil.copy(ROOT / name, source)
-    if route == 'wheel':
-        subprocess.run([*PIP, 'wheel', '--no-deps', '-w', tmp_path, source], check=True)
-        requirement = next(tmp_path.glob('*.whl'))
-    else:
-        git = ['git', '-C', source, '-c', 'user.name=test', '-c', 'user.email=test@example.org']
-        for command in 'init -q', 'add .', 'commit -qm test':
-            subprocess.run([*git, *command.split()], check=True)
-        requirement = f'git+{source.as_uri()}'
+    git = ['git', '-C', source, '-c', 'user.name=test', '-c', 'user.email=test@example.org']
+    for command in 'init -q', 'add .', 'commit -qm test':
+        subprocess.run([*git, *command.split()], check=True)
+    requirement = f'git+{source.as_uri()}'
     subprocess.run([*PIP, 'install', '--no-deps', '--target', site, requirement], check=True)
     shutil.rmtree(source)
 

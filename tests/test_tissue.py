@@ -17,7 +17,7 @@ from hipseg_bids.extras.tissue.atlases import read_arteries, read_nuclei
 from hipseg_bids.extras.tissue.channels import aligned_t2w, as_channels, read_working
 from hipseg_bids.extras.tissue.fitting import segment_tissues
 from hipseg_bids.extras.tissue.request import TissueRequest
-from hipseg_bids.imaging.grids import Volume
+from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.imaging.locating import locate
 from hipseg_bids.imaging.priors import CSF, PRIOR_GRID, load_priors
 from tests.helpers import HIPNET_ALONE, dice, run_app, run_both, save, table, voxels
@@ -41,6 +41,15 @@ def t2w_of(brain):
     return Volume(np.where(brain.data > 0, 280 - brain.data, 0).astype('i2'), brain.affine)
 
 
+@pytest.fixture
+def coarse(brain, tmp_path):
+    """The brain in the largest voxels that draw no warning, as the one scan of ``bids``."""
+    grid = Grid.centred((108, 128, 108), 1.5)
+    image = Volume(brain.sample(grid).astype('i2'), grid.affine)
+    save(tmp_path / 'bids/sub-01/anat/sub-01_T1w.nii', image)
+    return image
+
+
 def probabilities(out, name):
     return [nb.load(out / f'{name}_label-{each}_probseg.nii.gz') for each in ('GM', 'WM', 'CSF')]
 
@@ -59,12 +68,13 @@ def test_a_real_head_agrees_with_spm(data_dir, tmp_path):
     assert min(cores['L Caudate'], cores['R Caudate']) > 5 > 0.5 > cores['L Red Nucleus']
 
 
-def test_all_models_with_a_moved_t2w_and_atlases(brain, one_scan, tmp_path):
-    t2w, out, name = t2w_of(brain), tmp_path / 'out', 'sub-01/anat/sub-01'
-    save(one_scan / f'{name}_T2w.nii', Volume(t2w.data, MOVE @ t2w.affine))
+def test_all_models_with_a_moved_t2w_and_atlases(coarse, tmp_path):
+    bids, out = tmp_path / 'bids', tmp_path / 'out'
+    t2w, name = t2w_of(coarse), 'sub-01/anat/sub-01'
+    save(bids / f'{name}_T2w.nii', Volume(t2w.data, MOVE @ t2w.affine))
     in_white = Volume(np.ones((6, 6, 6), 'u1'), from_matvec(np.eye(3), (24, -15, 30)))
     flags = ['--tissue-models', 'all', '--artery-atlas', save(tmp_path / 'a.nii', in_white)]
-    run_both(one_scan, out, '--segmenters', 'hipnet', *flags)
+    run_both(bids, out, '--segmenters', 'hipnet', *flags)
     rows = table(out, 'tissue')
     assert list(rows['inputs'] + rows['gaussians'].map(str)) == [
         'T1wT2w2',
@@ -74,8 +84,8 @@ def test_all_models_with_a_moved_t2w_and_atlases(brain, one_scan, tmp_path):
     ]
     assert rows['tiv_ml'].isna().all()  # it is stripped
     images = probabilities(out, name)
-    assert all(np.array_equal(image.affine, brain.affine) for image in images)
-    sums = [image.get_fdata().sum() / 1000 for image in images]
+    assert all(np.array_equal(image.affine, coarse.affine) for image in images)
+    sums = [image.get_fdata().sum() * coarse.grid.voxel_mm3 / 1000 for image in images]
     assert sums == pytest.approx(list(rows.loc[0, ['gm_ml', 'wm_ml', 'csf_ml']]), rel=1e-4)
     assert 0.99 < sum(image.get_fdata() for image in images).max() <= 1
     arteries = table(out, 'tissue_arteries').groupby('tissue')[['low_voxels', 'high_voxels']].max()
@@ -85,7 +95,7 @@ def test_all_models_with_a_moved_t2w_and_atlases(brain, one_scan, tmp_path):
     assert 'Tissue classes' in (out / 'sub-01.html').read_text()
     assert_valid_bids(out)
 
-    run_both(one_scan, out, *HIPNET_ALONE)
+    run_both(bids, out, *HIPNET_ALONE)
     assert table(out, 'tissue').equals(rows)
     assert len(list(out.glob('sub-01/anat/*label-GM*.nii.gz'))) == 5
 
@@ -124,12 +134,12 @@ def test_only_the_same_persons_real_t2w_is_accepted(data_dir):
         aligned_t2w(t2w, other, locate(other))
 
 
-def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(one_scan, tmp_path):
+def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(coarse, tmp_path):
     """A program plays SPM here; benchmarks.tissue runs the real one."""
     (program := tmp_path / 'spm12').write_text(f'#!{sys.executable}\n{PLAYS_SPM}')
     program.chmod(0o755)
     (tmp_path / 'tools.toml').write_text('[spm12]\npath = "spm12"')
-    (one_scan / 'sub-01/anat/sub-01_T2w.nii.gz').write_text('not an image')
+    (tmp_path / 'bids/sub-01/anat/sub-01_T2w.nii.gz').write_text('not an image')
     flags = [
         *HIPNET_ALONE,
         '--tissue-engine',
@@ -137,14 +147,14 @@ def test_spm_runs_through_the_launcher_and_an_unreadable_t2w_is_named(one_scan, 
         '--segmenter-config',
         tmp_path / 'tools.toml',
     ]
-    run_both(one_scan, tmp_path / 'out', *flags)
+    run_both(tmp_path / 'bids', tmp_path / 'out', *flags)
     row = table(tmp_path / 'out', 'tissue').iloc[0]
     assert (row.engine, row.inputs) == ('spm12', 'T1w')
     assert row.gm_ml / (row.gm_ml + row.wm_ml + row.csf_ml) == pytest.approx(0.5, abs=0.03)
     assert 'T2w.nii.gz was not used: cannot read' in row.note
 
     (tmp_path / 'tools.toml').write_text('[spm12]\npath = "/bin/true"')
-    run_both(one_scan, tmp_path / 'out', *flags, code=1)
+    run_both(tmp_path / 'bids', tmp_path / 'out', *flags, code=1)
     assert 'wrote no maps' in table(tmp_path / 'out', 'notices')['notice'][0]
     assert table(tmp_path / 'out', 'tissue')['gm_ml'][0] == row.gm_ml
     assert len(list(tmp_path.glob('out/sub-01/anat/*label-[GWC]*probseg.nii.gz'))) == 3

@@ -6,7 +6,6 @@ of release 0.2.0 on them (also with --tissue and --retest), less its logs and ca
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +28,7 @@ class OldStudy(Study):
 
 @pytest.fixture
 def old(tmp_path):
-    with tarfile.open(Path(__file__).parent / 'data/format_1.tar.xz') as archive:
-        archive.extractall(tmp_path, filter='data')
+    shutil.unpack_archive(Path(__file__).parent / 'data/format_1.tar.xz', tmp_path)
     return OldStudy(tmp_path)
 
 
