@@ -43,7 +43,7 @@ def no_container_engines(tmp_path_factory):
 
 @pytest.fixture(scope='session', autouse=True)
 def kept_anatomy(tmp_path_factory):
-    """Name the folder in which the stand-ins for outside tools share their masks."""
+    """Name the folder in which the stand-ins' masks and the networks' outputs are shared."""
     os.environ['KEPT_ANATOMY'] = str(tmp_path_factory.mktemp('anatomy'))
 
 

@@ -1,6 +1,7 @@
 """Running the command in a fork of a process that has already imported its libraries.
 
-Imports are most of a small run, and the tests start the app hundreds of times.
+Imports and the networks are most of a small run, and the tests start the app hundreds of times on
+the same few scans. These runs therefore also share each network's output for the same input.
 """
 
 import multiprocessing
@@ -10,7 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import joblib
+
 from hipseg_bids.cli.main import ENVIRONMENT, main
+from hipseg_bids.imaging import locating, networks
+from hipseg_bids.segmenters import in_boxes
 from hipseg_bids.versions import package_digest
 
 CONTEXT = multiprocessing.get_context('forkserver')
@@ -30,7 +35,8 @@ package_digest()  # once, since every fork inherits it
 def run_forked(words, env, entry=main):
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ('stdout', 'stderr')]
-        process = CONTEXT.Process(target=_run, args=(entry, words, env, streams))
+        arguments = entry, words, env, streams, os.environ['KEPT_ANATOMY']
+        process = CONTEXT.Process(target=_run, args=arguments)
         process.start()
         process.join(600)
         process.kill()
@@ -38,7 +44,9 @@ def run_forked(words, env, entry=main):
         return subprocess.CompletedProcess(words, process.exitcode, *texts)
 
 
-def _run(entry, words, env, streams):
+def _run(entry, words, env, streams, kept):
+    remembering = joblib.Memory(kept, verbose=0).cache(networks.run_network)
+    locating.run_network = in_boxes.run_network = remembering
     for number, path in enumerate(streams, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
     os.environ.clear()

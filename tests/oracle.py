@@ -1,13 +1,41 @@
 """Asking R."""
 
-import io
-import re
+import atexit
 import shutil
 import subprocess
-from tempfile import NamedTemporaryFile
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
+
+# Loading lmerTest takes seconds, so one R loads it and answers each question in a fork of itself.
+SERVER = """
+invisible(requireNamespace("lmerTest", quietly = TRUE))
+answer <- function(folder) {
+    setwd(folder)
+    d <<- read.csv("d.csv")
+    tryCatch(
+        write.csv(suppressMessages(source("question.R")$value), "answer.csv"),
+        packageNotFoundError = function(error) cat(error$package, file = "lacking.txt"),
+        error = function(error) cat(conditionMessage(error), file = "error.txt")
+    )
+}
+folders <- file("stdin", "r")
+while (length(folder <- readLines(folders, 1))) {
+    parallel::mccollect(parallel::mcparallel(answer(folder), silent = TRUE))
+    cat("answered\\n")
+}
+"""
+
+
+@cache
+def _server():
+    pipes = {'stdin': subprocess.PIPE, 'stdout': subprocess.PIPE}
+    server = subprocess.Popen(['Rscript', '-e', SERVER], text=True, **pipes)
+    atexit.register(server.communicate)
+    return server
 
 
 def ask_r(code, table):
@@ -17,16 +45,15 @@ def ask_r(code, table):
     """
     if not shutil.which('Rscript'):
         pytest.skip('R is not installed')
-    with NamedTemporaryFile(suffix='.csv') as file:
-        table.to_csv(file.name, index=False)
-        program = f'd <- read.csv("{file.name}"); write.csv(suppressMessages({{{code}}}))'
-        handler = 'function(error) stop("lacks package ", error$package, call. = FALSE)'
-        program = f'tryCatch({{{program}}}, packageNotFoundError = {handler})'
-        done = subprocess.run(['Rscript', '-e', program], capture_output=True, text=True)
-    if lacking := re.search(r'lacks package (\S+)', done.stderr):
-        pytest.skip(f'R lacks the package {lacking[1]}')
-    assert done.returncode == 0, done.stderr
-    return pd.read_csv(io.StringIO(done.stdout), index_col=0)
+    with TemporaryDirectory() as folder:
+        table.to_csv(Path(folder, 'd.csv'), index=False)
+        Path(folder, 'question.R').write_text(code)
+        print(folder, file=_server().stdin, flush=True)
+        assert _server().stdout.readline() == 'answered\n'
+        if (lacking := Path(folder, 'lacking.txt')).exists():
+            pytest.skip(f'R lacks the package {lacking.read_text()}')
+        assert not (error := Path(folder, 'error.txt')).exists(), error.read_text()
+        return pd.read_csv(Path(folder, 'answer.csv'), index_col=0)
 
 
 def lmer(covariates):

@@ -90,7 +90,7 @@ def test_all_models_with_a_moved_t2w_and_atlases(coarse, tmp_path):
     assert 0.99 < sum(image.get_fdata() for image in images).max() <= 1
     arteries = table(out, 'tissue_arteries').groupby('tissue')[['low_voxels', 'high_voxels']].max()
     assert arteries.loc['WM', 'low_voxels'] == arteries.loc['GM', 'high_voxels'] == 0
-    assert arteries.loc['WM', 'high_voxels'] > 100
+    assert arteries.loc['WM', 'high_voxels'] * coarse.grid.voxel_mm3 > 100
     assert len(table(out, 'tissue_deciles')) == 4 * 3 * 9
     assert 'Tissue classes' in (out / 'sub-01.html').read_text()
     assert_valid_bids(out)
