@@ -21,6 +21,7 @@ from scipy import ndimage
 from hipseg_bids.files import write_bytes, write_json, write_text
 from hipseg_bids.imaging.boxes import box2std_xfm
 from hipseg_bids.imaging.grids import Grid, Volume
+from hipseg_bids.imaging.interpolation import resample
 from hipseg_bids.imaging.locator_grids import BRAIN_CENTRE_MNI
 from hipseg_bids.imaging.reading import read_scan
 from hipseg_bids.imaging.templates import template_path
@@ -75,7 +76,8 @@ def simulate_brain(seed: int) -> Volume:
     random = np.random.default_rng(seed)
     pose = euler2mat(*random.normal(0, 0.08, 3)) * random.normal(1.1, 0.03, 3)
     grid = Grid.centred((160, 192, 160), 1.0)
-    brain = _template().sample(grid.moved(from_matvec(pose, BRAIN_CENTRE_MNI)))
+    posed = grid.moved(from_matvec(pose, BRAIN_CENTRE_MNI))
+    brain = resample(_template(), posed, zero_outside=True)
     return Volume(_with_noise(brain, NOISE_SD, random), grid.affine)
 
 

@@ -225,6 +225,15 @@ def test_too_few_or_constant_values_get_no_p():
     ] == pytest.approx(2 / 24)
 
 
+@pytest.mark.parametrize('n', [5, 7, 9])
+def test_a_small_samples_rank_correlation_equals_scipys_permutation_test(n):
+    x, y = np.random.default_rng(n).integers(0, 6, (2, n))  # with ties
+    method = stats.PermutationMethod(random_state=0)
+    expected = stats.pearsonr(stats.rankdata(x), stats.rankdata(y), method=method)
+    found = correlation(pd.Series(x), pd.Series(y), ranked=True)
+    assert (found['rho'], found['p']) == pytest.approx(expected)
+
+
 def test_worked_examples():
     x = np.array([1.0, 2, 3, 4, 5])  # variance 2, so a shift of 2 gives 4 / (4 + 4)
     assert (concordance(x, x), concordance(x, x + 2)) == (1, 0.5)

@@ -40,10 +40,19 @@ def correlation(x: pd.Series, y: pd.Series, *, ranked: bool = False) -> dict[str
         low, high = (r - reach) / (1 - r * reach), (r + reach) / (1 + r * reach)
         return {'n': n, 'r': r, 'ci_low': low, 'ci_high': high, 'p': p}
     if n < MIN_FOR_RANKS:
-        from scipy import stats
-
-        p = stats.pearsonr(x, y, method=stats.PermutationMethod(random_state=0)).pvalue
+        p = _permuted_p(x, y)
     return {'n': n, 'rho': r, 'p': p}
+
+
+def _permuted_p(x: np.ndarray, y: np.ndarray) -> float:
+    """Test a correlation by the sum of products, which is all that a permutation changes."""
+    from scipy import stats
+
+    def products(shuffled: np.ndarray, axis: int) -> np.ndarray:
+        return (shuffled * x).sum(axis)
+
+    test = stats.permutation_test((y,), products, permutation_type='pairings', random_state=0)
+    return float(test.pvalue)
 
 
 def hedges_g(one: pd.Series, other: pd.Series) -> float:
