@@ -20,9 +20,9 @@ def main() -> None:
     with TemporaryDirectory() as name:
         folder, manual = Path(name), root / 'derivatives/manual'
         shutil.copytree(manual, folder / 'traced', ignore=shutil.ignore_patterns(*unseen))
-        started = time.process_time()
+        started = time.perf_counter()
         adapt.main([str(root), str(folder / 'model'), '--reference', str(folder / 'traced')])
-        print(f'Adapting took {time.process_time() - started:.0f} s of processor time')
+        print(f'Adapting took {time.perf_counter() - started:.0f} s')
 
         flags = [*common.HIPNET_ALONE, '--adapted', f'site={folder / "model"}']
         common.run_both_levels(root, folder / 'out', *flags, '--reference', manual)
