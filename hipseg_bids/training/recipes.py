@@ -65,7 +65,7 @@ RECIPES = {
 ADAPTING = Recipe(
     HIPNET,
     {'site': 2},
-    steps=800,
+    steps=600,
     seed=6,
     rate=5e-4,
     disease=0.7,
