@@ -14,7 +14,8 @@ class Hipnet(BoxSegmenter):
     description = (
         'hipnet labelled hippocampus, its head and body, and amygdala at 1 mm with a 3D U-Net '
         'trained on IXI scans with automatic DLMUSE labels, on the Medical Segmentation '
-        'Decathlon and on synthetic images, with simulated atrophy and lesions.'
+        'Decathlon and on synthetic images, with simulated atrophy and lesions. The odds of '
+        'hippocampus were then lowered in voxels that were much darker than grey matter.'
     )
     citations = (
         'Antonelli M et al. (2022). The Medical Segmentation Decathlon. Nat Commun 13:4128.',
