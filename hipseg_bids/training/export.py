@@ -78,6 +78,7 @@ class _Graph:
         self.slices = slices
         self.names = {module: name for name, module in network.named_modules()}
         self.nodes: list[onnx.NodeProto] = []
+        self.filters: dict[str, tuple[str, str]] = {}
         self.constants = [
             numpy_helper.from_array(values.contiguous().numpy(), name)
             for name, values in network.state_dict().items()
@@ -146,7 +147,7 @@ class _Graph:
 
     def _convolve_tiles(self, conv: Any, features: str, slab: range) -> str:
         """Give the slices ``slab`` of a convolution, in half of the usual multiplications."""
-        name, tiles = self.names[conv], tiling(len(slab))
+        tiles = tiling(len(slab))
         groups = len(tiles.taps)
         first, stop = max(slab.start - 1, 0), min(slab.stop + 1, self.slices)
         near = features
@@ -154,15 +155,22 @@ class _Graph:
             near = self.add('Slice', features, np.array([first]), np.array([stop]))
         mixed = self._mix(tiles.inputs[:, first - slab.start + 1 : stop - slab.start + 1], near)
         mixed = self._as_planes(mixed, -1, groups * conv.in_channels, like=features)
-        weight = self._mix(
-            tiles.taps, self.add('Transpose', f'{name}.weight', perm=[2, 0, 1, 3, 4])
-        )
-        weight = self.reshape(weight, -1, conv.in_channels, 3, 3)
-        bias = self.reshape(self._mix(np.eye(groups, 1), f'{name}.bias'), -1)
+        weight, bias = self._tile_filters(conv, tiles.taps)
         products = self.add('Conv', mixed, weight, bias, group=groups, pads=[1] * 4)
         return self._as_planes(
             self._mix(tiles.outputs, products), -1, conv.out_channels, like=features
         )
+
+    def _tile_filters(self, conv: Any, taps: np.ndarray) -> tuple[str, str]:
+        """Give the weight and bias of a tile's products, which a convolution's slabs share."""
+        name = self.names[conv]
+        if name not in self.filters:
+            weight = self._mix(taps, self.add('Transpose', f'{name}.weight', perm=[2, 0, 1, 3, 4]))
+            self.filters[name] = (
+                self.reshape(weight, -1, conv.in_channels, 3, 3),
+                self.reshape(self._mix(np.eye(len(taps), 1), f'{name}.bias'), -1),
+            )
+        return self.filters[name]
 
     def _convolve_planes(self, conv: Any, features: str) -> str:
         name = self.names[conv]
