@@ -1,17 +1,23 @@
 """Every stage of training for a few steps, the export, and adapting to a site's tracings."""
 
+import itertools
 import json
 
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import polar
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from hipseg_bids.cli import adapt
 from hipseg_bids.data import DATA_DIR
 from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.training import __main__ as training
-from hipseg_bids.training import sources, tissue_priors
+from hipseg_bids.training import loop, sources, tissue_priors
 from hipseg_bids.training.export import read_onnx, write_onnx
+from hipseg_bids.training.fields import smooth_noise
+from hipseg_bids.training.muon import orthogonalise
+from hipseg_bids.training.recipes import Recipe
 from hipseg_bids.training.unet import Design, UNet
 from hipseg_bids.training.winograd import tiling
 from hipseg_bids.versions import digest
@@ -36,6 +42,49 @@ def test_the_exported_graph_computes_what_torch_does(design, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
     read_back = read_onnx(tmp_path / 'net.onnx', UNet(design, 3))
     np.testing.assert_allclose(read_back(image)[0].detach(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize('shape', [(8, 27), (16, 16), (12, 1)])
+def test_orthogonalising_gives_the_polar_factor(shape):
+    torch.manual_seed(0)
+    matrix = torch.randn(shape) + 4 * torch.eye(*shape)
+    np.testing.assert_allclose(orthogonalise(matrix), polar(matrix.numpy())[0], atol=0.02)
+
+
+def test_a_filter_without_a_gradient_stays_where_it_is():
+    assert not orthogonalise(torch.zeros(4, 27)).any()
+
+
+def blob_task(stop_after=None):
+    """Give a tiny network, and its loss in finding what is bright in one smooth image."""
+    torch.manual_seed(0)
+    network, image = UNet(Design((4, 8)), 1), smooth_noise(1, (8, 8, 8), 4)
+    calls = itertools.count(1)
+
+    def next_loss():
+        if next(calls) == stop_after:
+            raise InterruptedError
+        return binary_cross_entropy_with_logits(network(image), (image > 0).float())
+
+    return network, next_loss
+
+
+def test_training_learns_and_ends_the_same_after_a_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, 'CHECKPOINT_STEPS', 20)
+    recipe, checkpoint = (
+        Recipe(Design((4, 8)), {}, steps=60, seed=0, rate=0.05),
+        tmp_path / 'saved',
+    )
+    whole, next_loss = blob_task()
+    before = next_loss().item()
+    whole, next_loss = blob_task()
+    loop.optimise(whole, next_loss, recipe)
+    assert next_loss() < before / 4
+    with pytest.raises(InterruptedError):
+        loop.optimise(*blob_task(stop_after=30), recipe, checkpoint)
+    resumed, next_loss = blob_task(stop_after=41)
+    loop.optimise(resumed, next_loss, recipe, checkpoint)
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
 
 
 def link(data_dir, folder, pattern, count):

@@ -7,7 +7,7 @@ network learns to tell the sources apart and fails on new scans.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,10 +78,14 @@ def _add_roof(image: Tensor, crops: Tensor, means: Tensor) -> Tensor:
 
 def load_banks(work_dir: Path, split: str) -> dict[str, Bank]:
     """Give a split's banks, which are built from the pack once and then kept in ``work_dir``."""
-    path = work_dir / f'banks_{split}.pt'
+    pack = work_dir / 'pack.npz'
+    return kept_banks(work_dir / f'banks_{split}.pt', lambda: _build_banks(read_pack(pack, split)))
+
+
+def kept_banks(path: Path, build: Callable[[], dict[str, Bank]]) -> dict[str, Bank]:
+    """Read the banks in ``path``, after writing those of ``build`` there if it is missing."""
     if not path.exists():
-        banks = _build_banks(read_pack(work_dir / 'pack.npz', split))
-        save({source: (bank.crops, bank.tissues) for source, bank in banks.items()}, path)
+        save({source: (bank.crops, bank.tissues) for source, bank in build().items()}, path)
     stored = torch.load(path, torch.get_default_device())
     return {source: Bank(*tensors) for source, tensors in stored.items()}
 

@@ -25,11 +25,17 @@ from hipseg_bids.training.unet import UNet
 
 LOGGER = logging.getLogger(__name__)
 SHIPPED = ('locator', 'hipnet', 'synth')
+BACKGROUND_LOGIT = -3.0  # a new network begins by knowing that most of a box is background
 OFFSETS = [step / 50 for step in range(-50, 51)]
 
 
 def build_network(recipe: Recipe) -> UNet:
-    return UNet(recipe.design, TURNED + 1 if recipe.locates else bank.OUTPUTS)
+    if recipe.locates:
+        return UNet(recipe.design, TURNED + 1)
+    network = UNet(recipe.design, bank.OUTPUTS)
+    assert network.last.bias is not None
+    network.last.bias.data.fill_(BACKGROUND_LOGIT)
+    return network
 
 
 def load_network(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> UNet:
@@ -47,17 +53,22 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
     torch.set_default_device('cuda' if torch.cuda.is_available() else 'cpu')
     checkpoint = path.with_suffix('.checkpoint')
     try:
-        network = build_network(recipe)
+        network = (
+            load_network(recipe.start, recipes, work_dir)
+            if recipe.start
+            else build_network(recipe)
+        )
         if recipe.locates:
             sampler = HeadSampler(read_pack(work_dir / 'pack.npz', 'train'))
             optimise(
                 network, partial(_locating_loss, network, sampler, recipe), recipe, checkpoint
             )
         else:
-            banks = bank.load_banks(work_dir, 'train')
             if recipe.taught:
-                teachers = (load_network(each, recipes, work_dir) for each in Teachers._fields)
-                relabel(banks, Teachers(*teachers))
+                teach = partial(_taught_banks, recipes, work_dir)
+                banks = bank.kept_banks(work_dir / 'banks_taught.pt', teach)
+            else:
+                banks = bank.load_banks(work_dir, 'train')
             batches = stream_views(banks, recipe)
             optimise(network, partial(box_loss, network, batches), recipe, checkpoint)
             if not recipe.contrasts:  # the validation crops are not repainted
@@ -68,6 +79,12 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
         torch.set_default_device(None)
         f.constant.cache_clear()
         f.centred_points.cache_clear()
+
+
+def _taught_banks(recipes: Mapping[str, Recipe], work_dir: Path) -> dict[str, bank.Bank]:
+    banks = bank.load_banks(work_dir, 'train')
+    relabel(banks, Teachers(*(load_network(each, recipes, work_dir) for each in Teachers._fields)))
+    return banks
 
 
 def _locating_loss(network: UNet, sampler: HeadSampler, recipe: Recipe) -> Tensor:

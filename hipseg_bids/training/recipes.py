@@ -15,7 +15,8 @@ class Recipe:
     mix: dict[str, int]
     steps: int
     seed: int
-    rate: float = 4e-3
+    rate: float = 0.015
+    start: str | None = None  # the network whose weights this one begins with
     taught: bool = False  # whether the teachers relabel the real crops first
     contrasts: tuple[float, ...] = ()  # shares of T1w, T2w, FLAIR and random, to repaint crops in
     disease: float = 1.0  # scales how often atrophy, resection and stroke are simulated
@@ -38,14 +39,16 @@ class Recipe:
 HIPNET = Design((16, 32, 48, 64))
 
 RECIPES = {
-    'locator': Recipe(Design((24, 48, 64, 96), stride=2), {'head': 6}, steps=6500, seed=1),
-    'teacher_all': Recipe(HIPNET, {'ixi': 2, 'decathlon': 2, 'map': 1}, steps=3200, seed=2),
-    'teacher_ixi': Recipe(HIPNET, {'ixi': 2}, steps=4000, seed=3, paired=True),
+    'locator': Recipe(Design((24, 48, 64, 96), stride=2), {'head': 6}, steps=4000, seed=1),
+    'teacher_all': Recipe(HIPNET, {'ixi': 2, 'decathlon': 2, 'map': 1}, steps=1600, seed=2),
+    'teacher_ixi': Recipe(HIPNET, {'ixi': 4}, steps=2000, seed=3, disease=0.5, enhanced_share=0),
     'hipnet': Recipe(
         HIPNET,
         {'ixi': 2, 'decathlon': 2},
-        steps=12000,
+        steps=3000,
         seed=4,
+        rate=0.01,
+        start='teacher_all',
         taught=True,
         paired=True,
         twin_share=0.35,

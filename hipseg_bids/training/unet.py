@@ -67,7 +67,7 @@ class Layer(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv3d(inputs, outputs, 3, stride, padding=1, bias=False)
-        self.norm: nn.Module = nn.BatchNorm3d(outputs)
+        self.norm: nn.Module = nn.BatchNorm3d(outputs, momentum=0.03)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.norm(self.conv(features)).relu_()
