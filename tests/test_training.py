@@ -16,6 +16,7 @@ from hipseg_bids.training import __main__ as training
 from hipseg_bids.training import loop, sources, tissue_priors
 from hipseg_bids.training.export import read_onnx, write_onnx
 from hipseg_bids.training.fields import smooth_noise
+from hipseg_bids.training.fit import TAUGHT_BANKS
 from hipseg_bids.training.muon import orthogonalise
 from hipseg_bids.training.recipes import Recipe
 from hipseg_bids.training.unet import Design, UNet
@@ -116,6 +117,12 @@ def test_every_stage_runs_and_leaves_the_package_alone(data_dir, tmp_path, monke
     assert made >= {path.name for path in shipped} | {'dice_models.json', 'norms.json'}
     probabilities = run_network(out / 'hipnet.onnx', np.ones((40, 64, 32)))
     assert ((probabilities >= 0) & (probabilities <= 1)).all()
+
+    work = tmp_path / 'work'
+    assert (work / TAUGHT_BANKS).exists()
+    (work / 'teacher_ixi.pt').unlink()
+    training.main([str(tmp_path / 'data'), str(work), '--steps=2', '--stages', 'teacher_ixi'])
+    assert not (work / TAUGHT_BANKS).exists()
 
 
 def test_an_adapted_model_runs_and_is_not_scored_on_its_people(data_dir, tmp_path, capsys):

@@ -25,6 +25,7 @@ from hipseg_bids.training.unet import UNet
 
 LOGGER = logging.getLogger(__name__)
 SHIPPED = ('locator', 'hipnet', 'synth')
+TAUGHT_BANKS = 'banks_taught.pt'
 BACKGROUND_LOGIT = -3.0  # a new network begins by knowing that most of a box is background
 OFFSETS = [step / 50 for step in range(-50, 51)]
 
@@ -66,13 +67,15 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
         else:
             if recipe.taught:
                 teach = partial(_taught_banks, recipes, work_dir)
-                banks = bank.kept_banks(work_dir / 'banks_taught.pt', teach)
+                banks = bank.kept_banks(work_dir / TAUGHT_BANKS, teach)
             else:
                 banks = bank.load_banks(work_dir, 'train')
             batches = stream_views(banks, recipe)
             optimise(network, partial(box_loss, network, batches), recipe, checkpoint)
             if not recipe.contrasts:  # the validation crops are not repainted
                 _calibrate(name, network, bank.load_banks(work_dir, 'validation'))
+        if name in Teachers._fields:  # the labels of an earlier teacher are now out of date
+            (work_dir / TAUGHT_BANKS).unlink(missing_ok=True)
         save(network.state_dict(), path)
         checkpoint.unlink(missing_ok=True)
     finally:
