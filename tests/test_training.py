@@ -13,11 +13,12 @@ from hipseg_bids.cli import adapt
 from hipseg_bids.data import DATA_DIR
 from hipseg_bids.imaging.networks import run_network
 from hipseg_bids.training import __main__ as training
-from hipseg_bids.training import loop, sources, tissue_priors
+from hipseg_bids.training import bank, disease, loop, sources, tissue_priors
 from hipseg_bids.training.export import read_onnx, write_onnx
-from hipseg_bids.training.fields import smooth_noise
+from hipseg_bids.training.fields import centred_points, smooth_noise
 from hipseg_bids.training.fit import TAUGHT_BANKS
 from hipseg_bids.training.muon import orthogonalise
+from hipseg_bids.training.pack import BANK_SHAPE
 from hipseg_bids.training.recipes import Recipe
 from hipseg_bids.training.unet import Design, UNet
 from hipseg_bids.training.winograd import tiling
@@ -163,3 +164,16 @@ def test_winograds_tiles_filter_as_the_plain_sum_does(size):
     products = (tiles.inputs @ row).reshape(-1, len(tiles.taps)) * (tiles.taps @ taps)
     products[:, 0] += 5
     np.testing.assert_allclose(tiles.outputs @ products.ravel(), np.correlate(row, taps) + 5)
+
+
+def test_resizing_moves_image_and_target_alike_and_only_near_the_surface():
+    torch.manual_seed(0)
+    radii = centred_points(BANK_SHAPE).norm(dim=-1).reshape(1, 1, *BANK_SHAPE)
+    balls = (8.5 - radii).clamp(0, 1).expand(6, -1, -1, -1, -1)
+    crops = bank.new_crops(balls, balls.half(), bank.HIPPOCAMPUS).float()
+    crops[:, bank.BRAIN] = radii
+    resized = disease.resize(crops)
+    torch.testing.assert_close(resized[:, bank.IMAGE], resized[:, bank.TARGETS][:, :1])
+    ratios = resized[:, bank.IMAGE].sum(dim=(1, 2, 3, 4)) / balls[0].sum()
+    assert 0.7 < ratios.min() < 0.97 < 1.03 < ratios.max() < 1.3
+    assert ((resized[:, bank.BRAIN] - radii) * (radii > 15)).abs().max() < 0.02

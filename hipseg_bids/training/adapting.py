@@ -18,8 +18,9 @@ from hipseg_bids.labels import AMYGDALA, HIPPOCAMPUS, LABELS
 from hipseg_bids.training import bank
 from hipseg_bids.training import fields as f
 from hipseg_bids.training.box_samples import stream_views
+from hipseg_bids.training.calibration import answers, shift_bias
 from hipseg_bids.training.export import read_onnx, write_onnx
-from hipseg_bids.training.fit import box_loss, build_network, match_volume
+from hipseg_bids.training.fit import box_loss, build_network
 from hipseg_bids.training.loop import optimise
 from hipseg_bids.training.pack import BANK_SHAPE
 from hipseg_bids.training.painting import GREY_LEVEL
@@ -70,12 +71,12 @@ def adapt(
 
     def next_loss() -> Tensor:
         advance()
-        return box_loss(network, batches)
+        return box_loss(network, batches, recipe)
 
     optimise(network, next_loss, recipe)
-    logits = torch.cat([predict(network, part) for part in crops.split(4)]).logit()
+    found = answers(network, crops)
     for output in bank.HIPPOCAMPUS, bank.AMYGDALA:
-        match_volume(network, output, logits, crops)
+        shift_bias(network, output, found[output].matching_offset())
     write_onnx(network, VIEW_SHAPE, path, sigmoid=True)
 
 

@@ -93,7 +93,9 @@ def draw_batches(banks: dict[str, Bank], recipe: Recipe) -> list[Batch]:
         second[rescanned], second_usable[rescanned] = _scan(
             later, own_fluid, sharp[rescanned], recipe
         )
-    _change_twins(second, fluid, twin)
+    resized = torch.rand(len(crops), device='cpu') < recipe.resized_share
+    f.for_chosen(f.indices(twin & resized), disease.resize, second)
+    _change_twins(second, fluid, twin & ~resized)
     is_twin = torch.zeros_like(fluid).index_fill(0, f.indices(twin), 1)
     return [
         Batch(first.half(), first_usable, is_twin),

@@ -77,6 +77,16 @@ def recede(crops: Tensor, fluid: Tensor, *, noisy: bool = False) -> Tensor:
     return receded
 
 
+def resize(crops: Tensor) -> Tensor:
+    """Move the hippocampus's surface in or out by about 0.2 mm, and what touches it too.
+
+    Both ways are drawn, so that the blur of resampling tells the network nothing.
+    """
+    inwards = torch.stack(torch.gradient(f.blur(crops[:, OUTLINE], 1.5)[:, 0], dim=(1, 2, 3)), -1)
+    steps = inwards * f.normal(len(crops), 0.8)
+    return f.sample(crops, f.centred_points(tuple(crops.shape[2:])) + steps)
+
+
 def widen_horn(crops: Tensor, fluid: Tensor) -> Tensor:
     """Open a space of fluid above and beside the hippocampus."""
     count, shape = len(crops), tuple(crops.shape[2:])

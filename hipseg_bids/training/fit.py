@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,19 +14,18 @@ from hipseg_bids.imaging.locator_grids import INPUT_GRID, TURNED
 from hipseg_bids.training import bank, losses
 from hipseg_bids.training import fields as f
 from hipseg_bids.training.box_samples import View, stream_views
+from hipseg_bids.training.calibration import calibrate
 from hipseg_bids.training.export import write_onnx
 from hipseg_bids.training.head_samples import HeadSampler
 from hipseg_bids.training.loop import optimise, run_network, save
 from hipseg_bids.training.pack import read_pack
 from hipseg_bids.training.recipes import Recipe
-from hipseg_bids.training.teaching import Teachers, predict, relabel
+from hipseg_bids.training.teaching import Teachers, relabel
 from hipseg_bids.training.unet import UNet
 
-LOGGER = logging.getLogger(__name__)
 SHIPPED = ('locator', 'hipnet', 'synth')
 TAUGHT_BANKS = 'banks_taught.pt'
 BACKGROUND_LOGIT = -3.0  # a new network begins by knowing that most of a box is background
-OFFSETS = [step / 50 for step in range(-50, 51)]
 
 
 def build_network(recipe: Recipe) -> UNet:
@@ -71,9 +69,11 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
             else:
                 banks = bank.load_banks(work_dir, 'train')
             batches = stream_views(banks, recipe)
-            optimise(network, partial(box_loss, network, batches), recipe, checkpoint)
+            optimise(network, partial(box_loss, network, batches, recipe), recipe, checkpoint)
             if not recipe.contrasts:  # the validation crops are not repainted
-                _calibrate(name, network, bank.load_banks(work_dir, 'validation'))
+                calibrate(
+                    network, bank.load_banks(work_dir, 'validation'), shipped=name in SHIPPED
+                )
         if name in Teachers._fields:  # the labels of an earlier teacher are now out of date
             (work_dir / TAUGHT_BANKS).unlink(missing_ok=True)
         save(network.state_dict(), path)
@@ -95,35 +95,14 @@ def _locating_loss(network: UNet, sampler: HeadSampler, recipe: Recipe) -> Tenso
     return losses.locating_loss(run_network(network, batch.image), batch)
 
 
-def box_loss(network: UNet, batches: Iterator[list[View]]) -> Tensor:
+def box_loss(network: UNet, batches: Iterator[list[View]], recipe: Recipe) -> Tensor:
     """Give the network's loss on the next batch of boxes."""
     views = next(batches)
     logits = run_network(network, torch.cat([view.image for view in views])).chunk(len(views))
     loss = torch.stack(list(map(losses.segmenting_loss, logits, views))).mean()
-    return loss + losses.consistency_loss(list(logits), views) if len(views) > 1 else loss
-
-
-def _calibrate(name: str, network: UNet, banks: dict[str, bank.Bank]) -> None:
-    """Move the biases so that the hippocampi have their true volume on the validation split.
-
-    The amygdala's is left, since IXI's automatic labels of it are smaller than a person's.
-    """
-    for source, output in ('ixi', bank.HIPPOCAMPUS), ('decathlon', bank.DECATHLON):
-        crops = banks[source].crops
-        logits = torch.cat([predict(network, part) for part in crops.split(16)]).logit()
-        dice = match_volume(network, output, logits, crops)
-        LOGGER.info('%s: Dice %.4f on %s', name, dice, source)
-
-
-def match_volume(network: UNet, output: int, logits: Tensor, crops: Tensor) -> float:
-    """Move the bias of ``output`` until its masks are as large as the targets; give their Dice."""
-    found = logits[:, output].where(crops[:, bank.COVERED][:, 0] > 0.5, -torch.inf)
-    true = crops[:, bank.TARGETS][:, output] > 0.5
-    offset = min(OFFSETS, key=lambda each: abs(int((found > -each).sum() - true.sum())))
-    assert network.last.bias is not None
-    network.last.bias.data[output] += offset
-    both, total = (found > -offset) & true, (found > -offset).int() + true
-    return float((2 * both.sum(dim=(1, 2, 3)) / total.sum(dim=(1, 2, 3))).mean())
+    if recipe.paired:
+        loss = loss + losses.consistency_loss(list(logits), views, recipe.twin_volume_weight)
+    return loss
 
 
 def export(name: str, recipes: Mapping[str, Recipe], work_dir: Path, out_dir: Path) -> None:

@@ -18,8 +18,6 @@ LOGGER = logging.getLogger(__name__)
 WARM_UP_STEPS = 40
 CHECKPOINT_STEPS = 100
 WEIGHT_DECAY = 0.05
-# A few samples give noisy statistics, so the last steps are normalised as a scan will be.
-SETTLING_SHARE = 0.2
 
 
 def run_network(network: nn.Module, images: Tensor) -> Tensor:
@@ -47,7 +45,7 @@ def optimise(
     started, total = time.monotonic(), torch.zeros(())
     for step in range(first + 1, recipe.steps + 1):
         left = 1 - (step - 1) / recipe.steps
-        network.train(left > SETTLING_SHARE)
+        network.train(left > recipe.settling_share)  # a few samples give noisy statistics
         loss = next_loss()
         network.zero_grad()
         loss.backward()

@@ -42,7 +42,7 @@ def segmenting_loss(logits: Tensor, view: View) -> Tensor:
     return ((8 * entropy + error / (size + 100)) * f.constant(*OUTPUT_WEIGHTS)).mean(dim=0).sum()
 
 
-def consistency_loss(logits: list[Tensor], views: list[View]) -> Tensor:
+def consistency_loss(logits: list[Tensor], views: list[View], twin_volume_weight: float) -> Tensor:
     """Penalise changes in outline and volume between two scans, other than the true ones."""
     one, other = views
     first, second = _overlap(logits[0], one, other), _overlap(logits[1], other, one)
@@ -57,9 +57,8 @@ def consistency_loss(logits: list[Tensor], views: list[View]) -> Tensor:
     volume = (counted * covered).sum(dim=f.SPACE, keepdim=True).abs() / size
     # A square would hardly notice the tenth of a millimetre by which a stroke moves an edge.
     moved = difference.abs().sum(dim=f.SPACE, keepdim=True) / size * one.twin
-    return (
-        (outline + VOLUME_WEIGHT * volume + TWIN_WEIGHT * moved) * one.usable * other.usable
-    ).mean()
+    volume = volume * (VOLUME_WEIGHT + twin_volume_weight * one.twin)
+    return ((outline + volume + TWIN_WEIGHT * moved) * one.usable * other.usable).mean()
 
 
 def _inside(probability: Tensor) -> Tensor:

@@ -17,12 +17,15 @@ class Recipe:
     seed: int
     rate: float = 0.015
     start: str | None = None  # the network whose weights this one begins with
+    settling_share: float = 0.2  # of the steps: the last ones, which are normalised as a scan is
     taught: bool = False  # whether the teachers relabel the real crops first
     contrasts: tuple[float, ...] = ()  # shares of T1w, T2w, FLAIR and random, to repaint crops in
     disease: float = 1.0  # scales how often atrophy, resection and stroke are simulated
     enhanced_share: float = 0.2  # of the scans, which follow gadolinium
     paired: bool = False  # whether each anatomy is scanned twice, and the masks held consistent
     twin_share: float = 0.0  # of the pairs, which are one scan before and after a single change
+    resized_share: float = 0.0  # of the twins, whose change is a slight shrinking or swelling
+    twin_volume_weight: float = 0.0  # a further penalty on a twin's false change in volume
     decline_share: float = 0.0  # of the other pairs with atrophy, or of scans with a thin loss
 
     @property
@@ -37,22 +40,34 @@ class Recipe:
 
 
 HIPNET = Design((16, 32, 48, 64))
+DRAFT = Recipe(
+    HIPNET,
+    {'ixi': 2, 'decathlon': 2},
+    steps=3000,
+    seed=4,
+    rate=0.01,
+    start='teacher_all',
+    taught=True,
+    paired=True,
+    twin_share=0.35,
+    decline_share=0.7,
+)
 
 RECIPES = {
     'locator': Recipe(Design((24, 48, 64, 96), stride=2), {'head': 6}, steps=4000, seed=1),
     'teacher_all': Recipe(HIPNET, {'ixi': 2, 'decathlon': 2, 'map': 1}, steps=1600, seed=2),
     'teacher_ixi': Recipe(HIPNET, {'ixi': 4}, steps=2000, seed=3, disease=0.5, enhanced_share=0),
-    'hipnet': Recipe(
-        HIPNET,
-        {'ixi': 2, 'decathlon': 2},
-        steps=3000,
-        seed=4,
-        rate=0.01,
-        start='teacher_all',
-        taught=True,
-        paired=True,
-        twin_share=0.35,
-        decline_share=0.7,
+    'hipnet_draft': DRAFT,
+    'hipnet': replace(
+        DRAFT,
+        steps=900,
+        seed=7,
+        rate=0.0015,
+        start='hipnet_draft',
+        settling_share=1,
+        twin_share=0.55,
+        resized_share=0.4,
+        twin_volume_weight=7,
     ),
     'synth': Recipe(
         Design((8, 16, 32, 64)),
