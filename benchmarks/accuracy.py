@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import common
+from hipseg_bids.data import volume_factors
 from hipseg_bids.imaging.boxes import BOX_SHAPE, cut_box
 from hipseg_bids.imaging.grids import Grid, Volume
 from hipseg_bids.labels import HIPPOCAMPUS, LABELS
 from hipseg_bids.measures.metrics import compare
 from hipseg_bids.segmenters.builtin.hipnet import Hipnet
-from hipseg_bids.segmenters.in_boxes import Opinion, view_with_network, without_islands
+from hipseg_bids.segmenters.in_boxes import (
+    Opinion,
+    partial_volume,
+    view_with_network,
+    without_islands,
+)
 from hipseg_bids.training import sources
 from hipseg_bids.training.decathlon import place_crop
 
@@ -65,7 +71,8 @@ def _stored_hippodeep(root: Path) -> pd.DataFrame:
 
 def on_decathlon(data_dir: Path) -> None:
     """Score the network alone, since a crop has no head to locate."""
-    rows = []
+    rows, biases = [], []
+    factor = volume_factors(Hipnet().calibration)[Hipnet.data_file][HIPPOCAMPUS]
     for case in (case for case in sources.decathlon_cases(data_dir) if case.split == 'test'):
         image, labels = sources.load(case.image).data, sources.load(case.labels).data
         crop = Volume(image, place_crop(image.shape))
@@ -76,6 +83,8 @@ def on_decathlon(data_dir: Path) -> None:
             Volume(probability, affine).sample(crop.grid) > 0.5
             for probability in (without_islands(published), without_islands(output[3]), output[2])
         )
+        reported = factor * partial_volume(without_islands(published)).sum()
+        biases.append(100 * (reported / np.count_nonzero(labels) - 1))
         rows.append(
             {
                 "Decathlon's protocol": common.dice(theirs, labels > 0),
@@ -85,7 +94,8 @@ def on_decathlon(data_dir: Path) -> None:
             }
         )
     print(f'Dice on {len(rows)} Decathlon test crops')
-    print(pd.DataFrame(rows).mean().round(4).to_string(), end='\n\n')
+    print(pd.DataFrame(rows).mean().round(4).to_string())
+    print(f'Bias of reported_mm3 against their labels: {np.mean(biases):+.2f} %', end='\n\n')
 
 
 def on_ixi(data_dir: Path, output_dir: Path) -> None:

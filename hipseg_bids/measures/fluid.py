@@ -13,7 +13,7 @@ THINNEST_MM = 3  # thinner fluid is the hippocampus's own sulcus, or the blur of
 LEAST_MM3 = 30
 # Under this share of grey matter's brightness, the log odds fall by so much for each whole share.
 DARK_BELOW, DARK_LOG_ODDS = 0.75, 8.0
-LOG_ODDS = 0.08  # gives that volume back, in the IXI validation scans
+LOG_ODDS = 0.06  # gives that volume back, in the IXI validation scans
 
 
 def weighed_by_brightness(t1w: np.ndarray, probability: np.ndarray) -> np.ndarray:

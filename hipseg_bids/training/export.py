@@ -59,11 +59,7 @@ def read_onnx(path: Path, network: UNet) -> UNet:
     """Fold ``network``, and give it the weights of a file that :func:`write_onnx` wrote."""
     stored = {each.name: numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}
     state = network.fold().state_dict()
-    # The file may lack the last outputs, which only training uses. They then find nothing.
-    state['last.weight'].zero_()
-    state['last.bias'].fill_(-20)
-    for name, weights in state.items():
-        weights[tuple(map(slice, stored[name].shape))] = torch.tensor(stored[name])
+    network.load_state_dict({name: torch.tensor(stored[name]) for name in state})
     return network
 
 
