@@ -16,7 +16,7 @@ from hipseg_bids.training import __main__ as training
 from hipseg_bids.training import bank, disease, loop, sources, tissue_priors
 from hipseg_bids.training.export import read_onnx, write_onnx
 from hipseg_bids.training.fields import centred_points, smooth_noise
-from hipseg_bids.training.fit import TAUGHT_BANKS
+from hipseg_bids.training.fit import TAUGHT_BANKS, blend
 from hipseg_bids.training.muon import orthogonalise
 from hipseg_bids.training.pack import BANK_SHAPE
 from hipseg_bids.training.recipes import Recipe
@@ -87,6 +87,15 @@ def test_training_learns_and_ends_the_same_after_a_stop(tmp_path, monkeypatch):
     resumed, next_loss = blob_task(stop_after=41)
     loop.optimise(resumed, next_loss, recipe, checkpoint)
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
+
+
+def test_blending_moves_one_network_part_of_the_way_to_the_other():
+    one, other = (UNet(DESIGNS[0], 1).requires_grad_(False) for _ in range(2))
+    for ours, theirs in zip(one.parameters(), other.parameters(), strict=True):
+        ours.fill_(1), theirs.fill_(5)
+    blend(one, other, 0.25)
+    assert all((each == 2).all() for each in one.parameters())
+    assert all((each == 5).all() for each in other.parameters())
 
 
 def link(data_dir, folder, pattern, count):

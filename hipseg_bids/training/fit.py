@@ -70,6 +70,8 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
                 banks = bank.load_banks(work_dir, 'train')
             batches = stream_views(banks, recipe)
             optimise(network, partial(box_loss, network, batches, recipe), recipe, checkpoint)
+            if recipe.start:
+                blend(network, load_network(recipe.start, recipes, work_dir), recipe.start_share)
             if not recipe.contrasts:  # the validation crops are not repainted
                 calibrate(
                     network, bank.load_banks(work_dir, 'validation'), shipped=name in SHIPPED
@@ -82,6 +84,13 @@ def fit(name: str, recipes: Mapping[str, Recipe], work_dir: Path) -> None:
         torch.set_default_device(None)
         f.constant.cache_clear()
         f.centred_points.cache_clear()
+
+
+@torch.no_grad()
+def blend(network: UNet, other: UNet, share: float) -> None:
+    """Move the weights of ``network`` by ``share`` of the way to those of ``other``, in place."""
+    for ours, theirs in zip(network.parameters(), other.parameters(), strict=True):
+        ours.lerp_(theirs, share)
 
 
 def _taught_banks(recipes: Mapping[str, Recipe], work_dir: Path) -> dict[str, bank.Bank]:

@@ -17,6 +17,7 @@ class Recipe:
     seed: int
     rate: float = 0.015
     start: str | None = None  # the network whose weights this one begins with
+    start_share: float = 0.0  # of the final weights, which are a blend with those of the start
     settling_share: float = 0.2  # of the steps: the last ones, which are normalised as a scan is
     taught: bool = False  # whether the teachers relabel the real crops first
     contrasts: tuple[float, ...] = ()  # shares of T1w, T2w, FLAIR and random, to repaint crops in
@@ -64,6 +65,7 @@ RECIPES = {
         seed=7,
         rate=0.0015,
         start='hipnet_draft',
+        start_share=0.5,
         settling_share=1,
         twin_share=0.55,
         resized_share=0.4,
