@@ -131,6 +131,7 @@ def test_atrophy_is_seen_and_a_stroke_is_not(data_dir, tmp_path):
     run_both(tmp_path / 'bids', tmp_path / 'out', *HIPNET_ALONE)
     change = disease.volume_changes(tmp_path / 'out', sides).mean()
     assert -0.46 < change['around40'] < -0.34
+    assert -0.25 < change['above20'] < -0.15
     shares = disease.shares_of_own_loss(tmp_path / 'bids', tmp_path / 'out', sides, 'hipnet')
     assert shares.between(0.9, 1.45).all(), shares
     assert abs(change['stroke']) < 0.02
