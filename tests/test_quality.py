@@ -24,6 +24,7 @@ GOOD = Evidence('hipnet', 'hipnet', 0.06, 3600, {'synth': 0.9, 'atlas': 0.87}, a
         ({'edge_mm2': 90}, 'fail', 'field of view'),
         ({'residual_mm': 5}, 'check', 'template'),
         ({'offset_mm': 11}, 'check', 'expected'),
+        ({'ghost': 0.4}, 'check', 'ghosts'),
         ({'slice_mm': 4}, 'check', 'too thick'),
         ({'volume_mm3': 900}, 'check', 'atrophy'),
         ({'volume_mm3': 12_000}, 'fail', 'too large'),

@@ -14,6 +14,7 @@ from scipy import ndimage
 from hipseg_bids.errors import DataError
 from hipseg_bids.imaging.boxes import LEFT_CENTRE_MNI, Box, box_grid, cut_box
 from hipseg_bids.imaging.contrast import ENHANCED, read_contrast
+from hipseg_bids.imaging.ghosts import ghost_strength
 from hipseg_bids.imaging.grids import Grid, Volume, rigid_part
 from hipseg_bids.imaging.image_quality import image_quality
 from hipseg_bids.imaging.interpolation import resample
@@ -44,6 +45,7 @@ class Scan:
     image_quality: dict[str, float]
     contrast: str | None = None  # what the image looks like, if that is clear
     enhanced: bool = False  # whether it is a T1w that follows a contrast agent
+    ghost: float = 0.0  # the brightness of a shifted copy of the head, as a share of the head's
 
     @cached_property
     def preview(self) -> tuple[Volume, ...]:
@@ -99,6 +101,7 @@ def located_scan(
         image_quality(image, location.std2anat_xfm) if location else {},
         contrast,
         bool(boxes) and contrast in (None, 'T1w') and _is_enhanced(path, boxes),
+        ghost_strength(image, location.std2anat_xfm) if location else 0.0,
     )
 
 

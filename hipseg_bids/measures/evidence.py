@@ -89,6 +89,7 @@ def _gather(results: dict[str, Result], headline: str, hemi: str, scan: Scan) ->
         scale_concerns=tuple(scale_concerns(scan.header, scan.location)),
         contrast=scan.contrast,
         enhanced=scan.enhanced,
+        ghost=scan.ghost,
         edge_mm2=_edge_area(mask, scan.grid),
     )
 

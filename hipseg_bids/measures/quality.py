@@ -24,6 +24,7 @@ CHECK_BELOW_AGREEMENT = 0.6
 CHECK_ABOVE_RESIDUAL_MM = 2.0
 MISPLACED_SHARE = 0.8  # of the Dice that is left where all methods may share a wrong place
 CHECK_ABOVE_OFFSET_MM = 8.0
+CHECK_ABOVE_GHOST = 0.25
 CHECK_ABOVE_SLICE_MM = 2.5
 USUAL_VOLUME_MM3 = (1500, 5800)
 FAIL_ABOVE_VOLUME_MM3 = 9000
@@ -54,6 +55,7 @@ class Evidence:
     scale_concerns: tuple[Concern, ...] = ()
     contrast: str | None = None  # what the image looks like, if that is clear
     enhanced: bool = False
+    ghost: float = 0.0  # the brightness of a shifted copy of the head, as a share of the head's
 
     @property
     def median_agreement(self) -> float:
@@ -158,6 +160,9 @@ def _outline_concerns(evidence: Evidence, predicted: float) -> Iterator[Concern]
         yield CHECK, f'the head fits the template poorly ({evidence.residual_mm:.1f} mm)'
     if evidence.offset_mm > CHECK_ABOVE_OFFSET_MM:
         yield CHECK, f'the mask lies {evidence.offset_mm:.0f} mm from where it was expected'
+    # The methods may all agree on the hippocampus of a ghost, so the predicted Dice can be high.
+    if evidence.ghost > CHECK_ABOVE_GHOST:
+        yield CHECK, 'the image has strong ghosts or stripes, or was resampled from thick slices'
     if predicted < FAIL_BELOW_DICE:
         yield FAIL, f'the outline is probably wrong (predicted Dice {predicted:.2f})'
     elif predicted < (CHECK_BELOW_DICE_WITH_OTHERS if evidence.agreement else CHECK_BELOW_DICE):
