@@ -17,9 +17,9 @@ from hipseg_bids.labels import HIPPOCAMPUS, LABELS
 CHOICES = (['hipnet'], ['hipnet', 'synth', 'atlas'])  # the second run reuses the first's work
 
 
-def write_cases(data_dir: Path, bids_dir: Path) -> dict[tuple[str, str], Patch]:
+def write_cases(data_dir: Path, bids_dir: Path, seed: int) -> dict[tuple[str, str], Patch]:
     """Write each scan with each artefact, and give the manual mask of every side."""
-    random, truths = np.random.default_rng(0), {}
+    random, truths = np.random.default_rng(seed), {}
     for scan in common.oasis(data_dir):
         image = scan.image.data.astype(np.float32)
         for artefact in ARTEFACTS:
@@ -68,10 +68,13 @@ def report_clean(data_dir: Path, folder: Path, flags: list[str]) -> None:
 
 
 def main() -> None:
-    data_dir = common.parser(__doc__).parse_args().data_dir
+    parser = common.parser(__doc__)
+    parser.add_argument('--seed', type=int, default=0, help='draws other faults of the same kinds')
+    arguments = parser.parse_args()
+    data_dir = arguments.data_dir
     with TemporaryDirectory() as folder:
         bids_dir, output_dir = Path(folder, 'bids'), Path(folder, 'out')
-        truths, dice = write_cases(data_dir, bids_dir), None
+        truths, dice = write_cases(data_dir, bids_dir, arguments.seed), None
         for segmenters in CHOICES:
             print('Segmenters:', *segmenters)
             flags = ['--no-reports', '--segmenters', *segmenters]

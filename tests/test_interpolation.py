@@ -42,3 +42,15 @@ def test_demons_recover_a_smooth_deformation():
     true += 2.5 * np.sin(true[[1, 2, 0]] / 14)
     found = register(ndimage.map_coordinates(moving, true, mode='nearest'), moving)
     assert np.linalg.norm(found - true, axis=0)[6:-6, 6:-6, 6:-6].mean() < 0.5
+
+
+def test_demons_are_not_drawn_by_what_the_mask_leaves_out():
+    moving = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(40, 48, 36)), 2.5)
+    moving /= moving.std()
+    fixed, mask = moving.copy(), np.ones(moving.shape, bool)
+    fixed[:16], mask[:20] = -2, False
+    moved = [
+        np.abs(register(fixed, moving, each) - np.indices(mask.shape)) for each in (None, mask)
+    ]
+    assert moved[0].max() > 2
+    assert moved[1].max() < 0.5

@@ -9,6 +9,7 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from benchmarks import common, disease
+from benchmarks.simulations import cavity, flooded
 from hipseg_bids.imaging.grids import Volume
 from hipseg_bids.imaging.patches import bounding_window
 from hipseg_bids.imaging.scans import load_scan
@@ -123,6 +124,27 @@ def test_synth_finds_the_same_hippocampi_in_t2w(data_dir, tmp_path):
     assert min(dice(one == value, other == value) for value in (17, 53)) > 0.85
     thick = table(tmp_path, 'quality').query('participant_id == "sub-long01"')
     assert thick['reason'].str.contains('too thick').all()
+
+
+@pytest.fixture(scope='module')
+def before_and_after_a_stroke(data_dir, tmp_path_factory):
+    (person,) = common.oasis(data_dir, people=1)
+    left, folder = person.labels == common.MANUAL_HIPPOCAMPUS['L'], tmp_path_factory.mktemp('ill')
+    region = cavity(person.labels > 0, left, person.image.affine, 'L')
+    ill = flooded(person.image, region, np.isin(person.labels, common.MANUAL_VENTRICLES))
+    return [load_scan(save(folder / 'scan.nii', each)) for each in (person.image, ill)]
+
+
+@pytest.mark.parametrize(
+    ('method', 'floor', 'limit'), [('synth', 0.93, 0.04), ('atlas', 0.88, 0.12)]
+)
+def test_a_stroke_moves_the_other_methods_little(before_and_after_a_stroke, method, floor, limit):
+    before, after = (
+        get_segmenter(method).segment(scan).labels.whole(scan.grid.shape) == 17
+        for scan in before_and_after_a_stroke
+    )
+    assert dice(before, after) > floor
+    assert after.sum() == pytest.approx(before.sum(), rel=limit)
 
 
 def test_atrophy_is_seen_and_a_stroke_is_not(data_dir, tmp_path):

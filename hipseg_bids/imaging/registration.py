@@ -33,13 +33,15 @@ def local_z_scores(image: np.ndarray, mean: Callable[[np.ndarray], np.ndarray]) 
     return centred / np.sqrt(variance + 0.1 * variance.mean() + 1e-12)
 
 
-def register(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
+def register(fixed: np.ndarray, moving: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
     """Find where each voxel of ``fixed`` lies in ``moving``, by demons with symmetric forces.
 
     Parameters
     ----------
     fixed, moving
         Images of one shape, as :func:`local_contrast` gives them.
+    mask
+        The voxels of ``fixed`` that are matched, if not all. The others follow their neighbours.
 
     Returns
     -------
@@ -51,10 +53,10 @@ def register(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
         shape = [size // shrink for size in fixed.shape]
         target, source = resize(images, shape) if shrink > 1 else images
         field, voxels = resize_field(field, shape), np.indices(shape, np.float32)
+        weight = 1 if mask is None else resize(mask.astype(np.float32), shape)
         for _ in range(iterations):
-            field = smooth(
-                field + demons_forces(target, interpolate(source, voxels + field)), smoothing
-            )
+            forces = demons_forces(target, interpolate(source, voxels + field))
+            field = smooth(field + weight * forces, smoothing)
     return resize_field(field, fixed.shape) + np.indices(fixed.shape, np.float32)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 
 import torch
@@ -24,7 +24,7 @@ from hipseg_bids.training.bank import (
     WEIGHTS,
     Bank,
 )
-from hipseg_bids.training.recipes import Recipe
+from hipseg_bids.training.recipes import Recipe, TwinChanges
 
 Shape = tuple[int, ...]
 
@@ -93,9 +93,7 @@ def draw_batches(banks: dict[str, Bank], recipe: Recipe) -> list[Batch]:
         second[rescanned], second_usable[rescanned] = _scan(
             later, own_fluid, sharp[rescanned], recipe
         )
-    resized = torch.rand(len(crops), device='cpu') < recipe.resized_share
-    f.for_chosen(f.indices(twin & resized), disease.resize, second)
-    _change_twins(second, fluid, twin & ~resized)
+    _change_twins(second, fluid, twin, recipe.twin_changes)
     is_twin = torch.zeros_like(fluid).index_fill(0, f.indices(twin), 1)
     return [
         Batch(first.half(), first_usable, is_twin),
@@ -103,13 +101,16 @@ def draw_batches(banks: dict[str, Bank], recipe: Recipe) -> list[Batch]:
     ]
 
 
-def _change_twins(scans: Tensor, fluid: Tensor, twin: Tensor) -> None:
-    """Make one change in each scan that is a ``twin``: most often a thin loss."""
-    kind = torch.randint(5, twin.shape, device='cpu').where(twin, -1)
-    f.for_chosen(f.indices(kind == 0), partial(disease.stroke, noisy=True), scans, fluid)
-    f.for_chosen(f.indices(kind == 1), _enhanced, scans, fluid)
-    f.for_chosen(f.indices(kind == 2), _stripped, scans)
-    f.for_chosen(f.indices(kind >= 3), partial(disease.recede, noisy=True), scans, fluid)
+def _change_twins(scans: Tensor, fluid: Tensor, twin: Tensor, changes: TwinChanges) -> None:
+    """Make one change in each scan that is a ``twin``."""
+    shares = torch.tensor(astuple(changes), dtype=torch.float32, device='cpu')
+    kinds = shares.multinomial(len(twin), replacement=True).where(twin, -1)
+    chosen = {name: f.indices(kinds == kind) for kind, name in enumerate(vars(changes))}
+    f.for_chosen(chosen['stroke'], partial(disease.stroke, noisy=True), scans, fluid)
+    f.for_chosen(chosen['gadolinium'], _enhanced, scans, fluid)
+    f.for_chosen(chosen['stripping'], _stripped, scans)
+    f.for_chosen(chosen['thin_loss'], partial(disease.recede, noisy=True), scans, fluid)
+    f.for_chosen(chosen['resizing'], disease.resize, scans)
 
 
 def _enhanced(crops: Tensor, fluid: Tensor) -> Tensor:

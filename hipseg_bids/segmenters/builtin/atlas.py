@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
-from hipseg_bids.imaging.boxes import Box, central_window
+from hipseg_bids.imaging.boxes import CORE_SHAPE, Box, central_window
 from hipseg_bids.imaging.interpolation import interpolate, smooth
 from hipseg_bids.imaging.patches import bounding_window, padded
 from hipseg_bids.imaging.registration import local_contrast, register
@@ -18,8 +19,9 @@ REGION_SHAPE = (44, 68, 36)  # the part of the box that is registered
 BINS = 48
 PRIOR_BLUR_MM = 0.4  # allows for the registration's error
 INTENSITY_WEIGHT = 0.9
-LOG_ODDS = 0.3  # makes the mean volume that of the labels of the IXI validation scans
+LOG_ODDS = 0.8  # makes the mean volume that of the labels of the IXI validation scans
 EVIDENCE_BLUR_MM = 0.6
+POOL_BELOW, POOL_MM = 0.7, 5  # a share of grey matter's brightness, and the least thickness
 
 
 class Atlas(BoxSegmenter):
@@ -43,7 +45,9 @@ class Atlas(BoxSegmenter):
         template, *priors = _atlas(self.weights)
         window = central_window(box.data.shape, REGION_SHAPE)
         region = Box(box.data[window], box.grid.cropped(window).affine, box.covered[window])
-        indices = register(local_contrast(region), template[window])
+        pools = _pools(region.data)
+        tissue = local_contrast(replace(region, covered=region.covered & ~pools))
+        indices = register(tissue, template[window], ~ndimage.maximum_filter(pools, 3))
         warped = [interpolate(prior[window], indices) * region.covered for prior in priors]
         return Opinion(region.affine, *refine(region.data, *warped))
 
@@ -52,6 +56,12 @@ class Atlas(BoxSegmenter):
 def _atlas(path: Path) -> list[np.ndarray]:
     with np.load(path) as atlas:
         return [atlas[key].astype(np.float32) for key in ('template', 'hippocampus', 'amygdala')]
+
+
+def _pools(t1w: np.ndarray) -> np.ndarray:
+    """Find thick fluid, as in a stroke's cavity, which the template cannot match."""
+    grey = np.median(t1w[central_window(t1w.shape, CORE_SHAPE)])
+    return ndimage.grey_opening(smooth(t1w, 1.0) < POOL_BELOW * grey, POOL_MM)
 
 
 def refine(image: np.ndarray, *priors: np.ndarray) -> list[np.ndarray]:
