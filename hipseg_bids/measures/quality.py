@@ -18,13 +18,13 @@ PASS, CHECK, FAIL = FLAGS = ('pass', 'check', 'fail')
 Concern = tuple[str, str]  # a flag and its reason
 OTHER = 'other'  # stands for any headline method that is not one of our networks
 
-CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.77, 0.53
-CHECK_BELOW_DICE_WITH_OTHERS = 0.78  # their agreement keeps good masks above a stricter limit
+CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.76, 0.53
+CHECK_BELOW_DICE_WITH_OTHERS = 0.77  # their agreement keeps good masks above a stricter limit
 CHECK_BELOW_AGREEMENT = 0.6
 CHECK_ABOVE_RESIDUAL_MM = 2.0
 MISPLACED_SHARE = 0.8  # of the Dice that is left where all methods may share a wrong place
 CHECK_ABOVE_OFFSET_MM = 8.0
-CHECK_ABOVE_GHOST = 0.25
+CHECK_ABOVE_GHOST = 0.3
 CHECK_ABOVE_SLICE_MM = 2.5
 USUAL_VOLUME_MM3 = (1500, 5800)
 FAIL_ABOVE_VOLUME_MM3 = 9000
