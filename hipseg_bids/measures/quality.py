@@ -18,8 +18,7 @@ PASS, CHECK, FAIL = FLAGS = ('pass', 'check', 'fail')
 Concern = tuple[str, str]  # a flag and its reason
 OTHER = 'other'  # stands for any headline method that is not one of our networks
 
-CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.76, 0.53
-CHECK_BELOW_DICE_WITH_OTHERS = 0.77  # their agreement keeps good masks above a stricter limit
+CHECK_BELOW_DICE, FAIL_BELOW_DICE = 0.77, 0.53
 CHECK_BELOW_AGREEMENT = 0.6
 CHECK_ABOVE_RESIDUAL_MM = 2.0
 MISPLACED_SHARE = 0.8  # of the Dice that is left where all methods may share a wrong place
@@ -165,7 +164,7 @@ def _outline_concerns(evidence: Evidence, predicted: float) -> Iterator[Concern]
         yield CHECK, 'the image has strong ghosts or stripes, or was resampled from thick slices'
     if predicted < FAIL_BELOW_DICE:
         yield FAIL, f'the outline is probably wrong (predicted Dice {predicted:.2f})'
-    elif predicted < (CHECK_BELOW_DICE_WITH_OTHERS if evidence.agreement else CHECK_BELOW_DICE):
+    elif predicted < CHECK_BELOW_DICE:
         yield CHECK, f'the outline is uncertain (predicted Dice {predicted:.2f})'
     if evidence.median_agreement < CHECK_BELOW_AGREEMENT:
         yield CHECK, f'the other methods disagree (median Dice {evidence.median_agreement:.2f})'
