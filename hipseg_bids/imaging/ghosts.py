@@ -7,11 +7,10 @@ peak in the cepstrum, as an echo does in sound.
 from __future__ import annotations
 
 import numpy as np
-from nibabel.affines import apply_affine
 from numpy.polynomial import Polynomial
 
 from hipseg_bids.imaging.grids import Volume
-from hipseg_bids.imaging.image_quality import brain_probes
+from hipseg_bids.imaging.image_quality import probe_voxels
 
 LINES = 64
 BAND = (0.02, 0.25)  # in cycles per mm; beyond it, noise or a scanner's filter rules the spectrum
@@ -36,9 +35,8 @@ def ghost_strength(scan: Volume, std2anat_xfm: np.ndarray) -> float:
         For a single ghost, about the brightness of the fainter copy as a share of the other's.
         Scans without one give under 0.1.
     """
-    points = brain_probes()[0]
-    points = points[:: len(points) // LINES]
-    voxels = np.rint(apply_affine(np.linalg.solve(scan.affine, std2anat_xfm), points)).astype(int)
+    voxels = probe_voxels(scan, std2anat_xfm)
+    voxels = voxels[:: len(voxels) // LINES]
     voxels = voxels[((voxels >= 0) & (voxels < scan.data.shape)).all(axis=1)]
     return max(
         _echo(np.moveaxis(scan.data, axis, -1)[tuple(np.delete(voxels, axis, 1).T)], spacing)

@@ -22,8 +22,8 @@ NEAR_MM, MAD_TO_SD = 1.5, 1.4826
 def image_quality(scan: Volume, std2anat_xfm: np.ndarray) -> dict[str, float]:
     """Give each measure and their composite, all of which rise as a scan gets worse."""
     measures = {'res_mm': float(np.sqrt(np.mean(scan.grid.spacing**2)))}
-    points, priors, terms = brain_probes()
-    voxels = np.rint(apply_affine(np.linalg.solve(scan.affine, std2anat_xfm), points)).astype(int)
+    _, priors, terms = brain_probes()
+    voxels = probe_voxels(scan, std2anat_xfm)
     seen = ((voxels > 0) & (voxels < np.array(scan.data.shape) - 1)).all(axis=1)
     values = scan.data[tuple((voxels[seen, None] + NEIGHBOURS).T)].astype(float)
     if seen.sum() < MIN_PROBES or not (spread := np.ptp(np.percentile(values, [5, 95]))):
@@ -44,6 +44,12 @@ def image_quality(scan: Volume, std2anat_xfm: np.ndarray) -> dict[str, float]:
     }
     relative = np.array([measures[name] / typical for name, typical in TYPICAL.items()])
     return measures | {'composite': float(np.sqrt(np.mean(relative**2)))}
+
+
+def probe_voxels(scan: Volume, std2anat_xfm: np.ndarray) -> np.ndarray:
+    """Give each probe's nearest voxel in ``scan``, shape (n, 3); some may lie outside it."""
+    std2voxel = np.linalg.solve(scan.affine, std2anat_xfm)
+    return np.rint(apply_affine(std2voxel, brain_probes()[0])).astype(int)
 
 
 @cache
